@@ -1,0 +1,1 @@
+"""The outside world: files, Kafka, dataset formats, HTTP and the command line."""

@@ -1,0 +1,1 @@
+"""Messages, models, the parser and the event loop."""

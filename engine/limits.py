@@ -1,0 +1,9 @@
+"""Stated limits on input. Each is far above real use, and bounds the work of one message."""
+
+MAX_MESSAGE_BYTES = 16 * 1024 * 1024  # holds a gazetteer of 200,000 values in one message
+MAX_NESTING = 32
+MAX_CHARACTERS = 8192  # in one text
+MAX_TOKENS = 1024  # in one text
+MAX_HYPOTHESES = 100
+MAX_LABELS = 256  # entries of `slots`, `acts` or `context`
+MAX_NAME_CHARACTERS = 1024  # of an id, an intent, a slot's name or an act

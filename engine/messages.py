@@ -1,0 +1,85 @@
+"""The typed messages. `decoding` makes them from outside data; the rest of Sluice trusts them."""
+
+from typing import Any
+
+import msgspec
+
+
+class _Frozen(msgspec.Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class Hypothesis(_Frozen, frozen=True):
+    """One entry of a recogniser's N-best list, scored by `p`, by `logp` or by its rank alone."""
+
+    text: str
+    p: float | None = None
+    logp: float | None = None
+
+
+class Slot(_Frozen, frozen=True):
+    """A slot label: a span of the text in code points, a value, or both."""
+
+    slot: str
+    start: int | None = None
+    end: int | None = None
+    value: str | None = None
+
+
+class Request(_Frozen, frozen=True):
+    """An utterance to parse. It has `text`, `nbest` or both."""
+
+    text: str | None = None
+    nbest: tuple[Hypothesis, ...] | None = None
+    context: tuple[str, ...] | None = None
+    id: str | int | float | None = None
+    meta: Any = None
+
+
+class Example(_Frozen, frozen=True):
+    """A labelled utterance. A label that is None is unknown, and teaches nothing."""
+
+    text: str | None = None
+    nbest: tuple[Hypothesis, ...] | None = None
+    context: tuple[str, ...] | None = None
+    id: str | None = None
+    intent: str | None = None
+    out_of_scope: bool | None = None
+    slots: tuple[Slot, ...] | None = None
+    acts: tuple[str, ...] | None = None
+    pin: bool = False
+
+    def as_request(self) -> Request:
+        return Request(self.text, self.nbest, self.context, self.id)
+
+
+class Amendment(_Frozen, frozen=True):
+    """Keys to merge into the held example, or the kept request, of this id."""
+
+    id: str
+    keys: dict[str, Any]
+
+
+class ValueChange(_Frozen, frozen=True):
+    """Gazetteer edits by category. Removals apply first, then values with their surface forms."""
+
+    values: dict[str, dict[str, tuple[str, ...]]] = {}
+    remove_values: dict[str, tuple[str, ...]] = {}
+
+
+class Retraction(_Frozen, frozen=True):
+    retract: str
+
+
+class Skipped(_Frozen, frozen=True):
+    """A well-formed record that is not for Sluice to act on, such as one of its own results."""
+
+
+Change = Example | ValueChange  # what the models learn from
+Message = Request | Example | Amendment | ValueChange | Retraction | Skipped
+
+
+def to_wire(message: Request | Example | ValueChange | Retraction) -> dict[str, Any]:
+    """The message as the contract spells it, which `decoding.read_message` reads back."""
+    wire: dict[str, Any] = msgspec.to_builtins(message)
+    return wire

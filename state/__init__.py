@@ -1,0 +1,1 @@
+"""What lasts: the journal, checkpoints, snapshot files and the snapshot registry."""
