@@ -1,0 +1,48 @@
+"""The `sluice` command.
+
+Each command is the function of its own name in the module of that name. Such a module imports
+anything heavy inside the function, so that `--help` and `status` start at once.
+"""
+
+import importlib
+import os
+import sys
+
+import typer
+
+from sluice.connectors.cli.console import say, show_logs
+from sluice.state.errors import SluiceError
+
+COMMANDS: list[str] = [
+    # Each is listed by `sluice --help` in this order.
+]
+
+app = typer.Typer(
+    help="Spoken language understanding that learns from a stream of labelled messages.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _name in COMMANDS:
+    app.command(_name)(getattr(importlib.import_module(f"{__name__}.{_name}"), _name))
+
+
+@app.callback()
+def _before_any_command() -> None:
+    show_logs()
+
+
+def main() -> None:
+    # Sluice does no dense algebra, and idle BLAS threads spin on every core as numpy starts.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="sluice")
+    except SluiceError as error:
+        say(f"error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        say(f"error: {place}{error.strerror or error}")
+        sys.exit(1)

@@ -1,0 +1,3 @@
+from sluice.connectors.cli import main
+
+main()
