@@ -1,0 +1,1 @@
+"""Measurements of Sluice on public corpora. Run one as `python -m benchmarks.NAME`."""

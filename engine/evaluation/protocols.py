@@ -1,0 +1,127 @@
+"""Held-out, k-fold and parse-then-learn evaluation, in this process and with nothing on disk."""
+
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+
+from sluice.engine.evaluation.scorecard import as_heard, plain_words
+from sluice.engine.fitting import fit
+from sluice.engine.learner import Learner
+from sluice.engine.messages import Change, Example
+from sluice.engine.parser import Parser
+from sluice.engine.results import Result
+
+Answer = tuple[Example, Result]
+Split = tuple[Sequence[Change], Sequence[Example]]  # what to learn, and what to score
+
+SMALLEST_CURVE_SIZE = 25  # where the HDPSM paper's tables start; later sizes double
+
+
+@dataclass(frozen=True)
+class Variant:
+    """Which slot model to evaluate. The defaults are what Sluice serves."""
+
+    ranking: Literal["full", "crf", "hdpsm"] = "full"
+    candidates: int | None = None
+    features: Literal["full", "paper"] = "full"
+
+    def rank(self, parser: Parser) -> Parser:
+        if self.ranking == "full" and self.candidates is None:
+            return parser
+        return parser.ranked_by(self.ranking, self.candidates)
+
+
+SERVED = Variant()
+
+
+def train(changes: Sequence[Change], variant: Variant = SERVED) -> Parser:
+    """The model that `sluice learn` makes of these changes."""
+    learner = Learner()
+    changes = _numbered(changes)
+    for version, change in enumerate(changes, 1):
+        learner.apply(change, version)
+    learner.install(fit(changes, features=variant.features))
+    return variant.rank(learner.parser)
+
+
+def answer(parser: Parser, examples: Sequence[Example]) -> list[Answer]:
+    results = parser.parse_many([as_heard(example) for example in examples])
+    return list(zip(examples, results, strict=True))
+
+
+def held_out(splits: Iterable[Split], variant: Variant = SERVED) -> Iterator[Answer]:
+    """Each split's test examples, answered by a model that learnt only that split's changes."""
+    for changes, examples in splits:
+        yield from answer(train(changes, variant), examples)
+
+
+def parse_then_learn(changes: Sequence[Change], variant: Variant = SERVED) -> Iterator[Answer]:
+    """Each example, answered just before it is learnt. The CRF is refitted at each curve size."""
+    learner = Learner()
+    changes = _numbered(changes)
+    refits = set(curve_sizes(len(examples_of(changes)))[:-1])
+    learnt = 0
+    for version, change in enumerate(changes, 1):
+        if isinstance(change, Example):
+            if learnt in refits:
+                learner.install(fit(changes[: version - 1], features=variant.features))
+            yield change, variant.rank(learner.parser).parse(as_heard(change))
+            learnt += 1
+        learner.apply(change, version)
+
+
+def folds(changes: Sequence[Change], count: int, seed: int = 0) -> list[Split]:
+    """Every example is scored in one fold and learnt, in its order, in all the others."""
+    places = _shuffled_places(changes, seed)
+    tests = [set(places[fold::count]) for fold in range(count)]
+    return [
+        (_without(changes, test), examples_of(changes[place] for place in sorted(test)))
+        for test in tests
+    ]
+
+
+def sample(changes: Sequence[Change], size: int, seed: int = 0) -> list[Change]:
+    """The gazetteer and `size` random examples, in their order. Larger samples hold smaller."""
+    return _without(changes, set(_shuffled_places(changes, seed)[size:]))
+
+
+def unseen(changes: Iterable[Change], examples: Iterable[Example]) -> list[Example]:
+    """The examples whose transcript, or first hypothesis if they have none, was not learnt."""
+    learnt = set(map(_words, examples_of(changes)))
+    return [example for example in examples if _words(example) not in learnt]
+
+
+def curve_sizes(total: int) -> list[int]:
+    doubled = (SMALLEST_CURVE_SIZE << step for step in range(total.bit_length()))
+    return [*(size for size in doubled if size < total), total]
+
+
+def examples_of(changes: Iterable[Change]) -> list[Example]:
+    return [change for change in changes if isinstance(change, Example)]
+
+
+def _words(example: Example) -> str:
+    if example.text is None and example.nbest:
+        return plain_words(example.nbest[0].text)
+    return plain_words(example.text or "")
+
+
+def _numbered(changes: Sequence[Change]) -> list[Change]:
+    """A learner needs a distinct id on each example, and its answers do not depend on which."""
+    return [
+        msgspec.structs.replace(change, id=str(place)) if isinstance(change, Example) else change
+        for place, change in enumerate(changes)
+    ]
+
+
+def _shuffled_places(changes: Sequence[Change], seed: int) -> list[int]:
+    places = [place for place, change in enumerate(changes) if isinstance(change, Example)]
+    random.Random(seed).shuffle(places)
+    return places
+
+
+def _without(changes: Sequence[Change], places: set[int]) -> list[Change]:
+    return [change for place, change in enumerate(changes) if place not in places]

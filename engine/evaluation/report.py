@@ -1,0 +1,58 @@
+"""The figures of an evaluation. A section is None if no scored example has its kind of label."""
+
+import msgspec
+
+
+class LabelScore(msgspec.Struct, frozen=True):
+    precision: float
+    recall: float
+    f1: float
+    support: int  # times that the label is in the examples
+    predicted: int  # times that it is in the results
+
+
+class Accuracy(msgspec.Struct, frozen=True):
+    accuracy: float
+    examples: int
+
+
+class Section(Accuracy, frozen=True):
+    """Intents, slots or items. `accuracy` is the share of examples with all of them right."""
+
+    precision: float
+    recall: float
+    f1: float
+    macro_f1: float  # the mean over the labels that the examples hold
+    calibration_error: float | None
+    labels: dict[str, LabelScore]
+
+
+class Abstention(msgspec.Struct, frozen=True):
+    in_scope: int
+    answered: float | None  # the share of those not abstained on
+    out_of_scope: int
+    abstained: float | None  # the share of those abstained on
+
+
+class Report(msgspec.Struct, frozen=True):
+    examples: int
+    frames: Accuracy | None
+    intents: Section | None
+    slots: Section | None
+    items: Section | None
+    abstention: Abstention | None
+
+    def headlines(self) -> dict[str, float]:
+        """One figure for each kind of label that was scored."""
+        figures = {
+            "intent accuracy": self.intents and self.intents.accuracy,
+            "slot F1": self.slots and self.slots.f1,
+            "frame accuracy": self.frames and self.frames.accuracy,
+            "item F1": self.items and self.items.f1,
+        }
+        return {name: figure for name, figure in figures.items() if figure is not None}
+
+
+class CurvePoint(msgspec.Struct, frozen=True):
+    learnt: int
+    scores: dict[str, float]  # `Report.headlines`
