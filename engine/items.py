@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import msgspec
 
+# A comma outside the quotes means that several items were run together.
 _ITEM = re.compile(
-    r"""\s* (?P<act> [\w.-]+ ) \s* \(
-        (?P<slot> [^()="]* ) (?: = \s* (?P<value> "(?:[^"\\]|\\.)*" ) \s* )?
+    r"""\s* (?P<act> [^\s()=",&]+ ) \s* \(
+        (?P<slot> [^()=",]* ) (?: = \s* (?P<value> "(?:[^"\\]|\\.)*" ) \s* )?
         \) \s*""",
     re.VERBOSE | re.DOTALL,
 )
