@@ -46,7 +46,7 @@ def read_message(data: Mapping[str, Any]) -> Message:
         if read is not None:
             return read(data)
     except MessageError as error:
-        raise error.of_message(_readable_id(data), is_request=False) from None
+        raise error.of_message(readable_id(data), is_request=False) from None
     return read_request(data)
 
 
@@ -65,7 +65,7 @@ def read_request(data: str | Mapping[str, Any] | Request | Example) -> Request:
             return _request(data)
         raise _not_an_object(data)
     except MessageError as error:
-        raise error.of_message(_readable_id(data), is_request=True) from None
+        raise error.of_message(readable_id(data), is_request=True) from None
 
 
 def merge(utterance: Request | Example, amendment: Amendment) -> Example:
@@ -105,7 +105,7 @@ def decode_record(record: bytes) -> Any:
         fields.check_nesting(data, "message")
     except MessageError as error:
         is_request = isinstance(data, dict) and _reader_for(data) is None
-        raise error.of_message(_readable_id(data), is_request=is_request) from None
+        raise error.of_message(readable_id(data), is_request=is_request) from None
     return data
 
 
@@ -265,7 +265,7 @@ def _check_alone(data: Mapping[str, Any], field: str, others: tuple[str, ...]) -
             raise MessageError(field, f'cannot share a message with "{other}"; send two messages')
 
 
-def _readable_id(data: object) -> str | float | None:
+def readable_id(data: object) -> str | float | None:
     try:
         return fields.read_id(data.get("id")) if isinstance(data, Mapping) else None
     except MessageError:

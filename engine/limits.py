@@ -7,3 +7,8 @@ MAX_TOKENS = 1024  # in one text
 MAX_HYPOTHESES = 100
 MAX_LABELS = 256  # entries of `slots`, `acts` or `context`
 MAX_NAME_CHARACTERS = 1024  # of an id, an intent, a slot's name or an act
+
+# A dataset is read whole, so that its edits can be found. A JSON Lines stream has no such limits.
+MAX_DATASET_BYTES = 64 * 1024 * 1024  # of one file, with gzip and YAML's aliases expanded
+MAX_DATASET_ROWS = 1_000_000
+MAX_YAML_NODES = 500_000  # a block of Rasa examples is one node, however long

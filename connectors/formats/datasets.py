@@ -1,0 +1,113 @@
+"""Any file as validated records, with ids that let a later edit of the file be recognised."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+import msgspec
+
+from sluice.connectors.formats.detection import READERS, detect
+from sluice.connectors.formats.files import past_limit
+from sluice.connectors.formats.records import decode, interpret
+from sluice.connectors.formats.rows import Row, Unused
+from sluice.connectors.lines import input_name, read_lines
+from sluice.engine.errors import MessageError
+from sluice.engine.limits import MAX_DATASET_BYTES, MAX_DATASET_ROWS
+from sluice.engine.messages import Example, Message, Request
+from sluice.engine.streams import Record
+
+
+@dataclass(frozen=True)
+class Dataset:
+    records: list[Record]
+    notes: list[str]  # what the file held that Sluice does not use
+
+
+def read_dataset(path: Path, format: str | None = None) -> Dataset:
+    """A whole file or folder. A bad row is a record with an error; a bad file raises SluiceError.
+
+    Each example has an id that is unique in the dataset, and that stays the same when its labels
+    or other rows are edited: the file's own id, or else a digest of the words.
+    """
+    unused = Unused()
+    records, characters = [], 0
+    for record in _named(_records(path, format, unused, as_request=False)):
+        records.append(record)
+        if len(records) > MAX_DATASET_ROWS:
+            raise past_limit(input_name(path), MAX_DATASET_ROWS, "rows")
+        # Plain text is the one format that is not measured as it is read.
+        if isinstance(record.message, Request):
+            characters += len(record.message.text or "")
+            if characters > MAX_DATASET_BYTES:
+                raise past_limit(input_name(path), MAX_DATASET_BYTES, "bytes")
+    notes = [what if count == 1 else f"{what} ({count:,})" for what, count in (+unused).items()]
+    return Dataset(records, notes)
+
+
+def read_records(
+    path: Path, format: str | None = None, *, as_request: bool = False
+) -> Iterator[Record]:
+    """Any file from start to end, with the ids that it has itself and no others."""
+    return _records(path, format, Unused(), as_request=as_request)
+
+
+def _records(
+    path: Path, format: str | None, unused: Unused, *, as_request: bool
+) -> Iterator[Record]:
+    format = detect(path, format)
+    if format == "jsonl":
+        return _stream(path, as_request)
+    # Imported on demand, so that a command that reads JSON Lines pays for no other parser.
+    module, function = READERS[format].split(":")
+    rows = getattr(import_module(f"{__package__}.{module}"), function)(path, unused)
+    return (_validated(row, as_request) for row in rows)
+
+
+def _stream(path: Path, as_request: bool) -> Iterator[Record]:
+    name = input_name(path)
+    for number, data in read_lines(path):
+        place = f"{name}:{number}"
+        if isinstance(data, MessageError):
+            yield Record(data, place)
+            continue
+        try:
+            yield Record(decode(data, as_request=as_request), place, data)
+        except MessageError as error:
+            yield Record(error, place, data)
+
+
+def _validated(row: Row, as_request: bool) -> Record:
+    message: Message | MessageError = row.data
+    if not isinstance(message, MessageError):
+        try:
+            message = interpret(row.data, as_request=as_request)
+        except MessageError as error:
+            message = error.with_traceback(None)
+    return Record(message, row.place)
+
+
+def _named(records: Iterator[Record]) -> Iterator[Record]:
+    taken: set[str] = set()
+    repeats: Counter[str] = Counter()
+    for record in records:
+        example = record.message
+        if isinstance(example, Example):
+            id = example.id
+            if id is None or id in taken:
+                # Rows may share an id, such as their call's. None of them may be lost for that.
+                stem = id = _digest(example) if id is None else f"{id}#{_digest(example)}"
+                while id in taken:
+                    repeats[stem] += 1
+                    id = f"{stem}-{repeats[stem] + 1}"
+                record = record._replace(message=msgspec.structs.replace(example, id=id))
+            taken.add(id)
+        yield record
+
+
+def _digest(example: Example) -> str:
+    """Not the words themselves, because an id may outlive its retracted example."""
+    words = example.text if example.text is not None else [h.text for h in example.nbest or ()]
+    return hashlib.blake2b(msgspec.json.encode([words, example.context]), digest_size=8).hexdigest()

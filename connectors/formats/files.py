@@ -1,0 +1,113 @@
+"""A dataset file's bytes, text, lines or JSON, within the limit on its size."""
+
+import gzip
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from sluice.connectors.lines import input_name, open_bytes, read_lines
+from sluice.engine.decoding import decode_json
+from sluice.engine.errors import MessageError
+from sluice.engine.limits import MAX_DATASET_BYTES, MAX_NESTING
+from sluice.state.errors import SluiceError
+
+_NOT_SPACE = re.compile(r"\S")
+
+
+def extension(path: Path) -> str:
+    """In lower case, and ignoring a final `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def files_under(folder: Path) -> list[Path]:
+    """In a fixed order, without the hidden files that editors and operating systems leave."""
+    found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return sorted(folder / path for path in found if not any(p[0] == "." for p in path.parts))
+
+
+def past_limit(name: str, limit: int, unit: str) -> SluiceError:
+    return SluiceError(
+        f"{name}: is over the limit of {limit:,} {unit} for a dataset; "
+        "split it, or write it as JSON Lines, which may be of any length"
+    )
+
+
+def not_utf8(place: str) -> SluiceError:
+    return SluiceError(f'{place}: is not UTF-8 text; save it as UTF-8 ("CSV UTF-8" in Excel)')
+
+
+def read_head(path: Path, size: int) -> bytes:
+    """The first bytes of a plain or gzipped file."""
+    with open_bytes(path) as file:
+        try:
+            compressed = file.peek(2).startswith(b"\x1f\x8b")
+            return gzip.GzipFile(fileobj=file).read(size) if compressed else file.read(size)
+        except (EOFError, zlib.error, OSError) as error:
+            fault = f"is damaged or cut short ({error}); compress or copy the file again"
+            raise SluiceError(f"{input_name(path)}: {fault}") from None
+
+
+def read_document(path: Path) -> str:
+    name = input_name(path)
+    data = read_head(path, MAX_DATASET_BYTES + 1)
+    if len(data) > MAX_DATASET_BYTES:
+        raise past_limit(name, MAX_DATASET_BYTES, "bytes")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise not_utf8(f"{name}:{line}") from None
+    if "\0" in text:
+        raise not_utf8(name)
+    return text
+
+
+def read_text_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The number and text of each line that is not blank, without its padding."""
+    name, size = input_name(path), 0
+    for number, data in read_lines(path):
+        if isinstance(data, MessageError):
+            raise SluiceError(f"{name}:{number}: {data}")
+        if (size := size + len(data) + 1) > MAX_DATASET_BYTES:
+            raise past_limit(name, MAX_DATASET_BYTES, "bytes")
+        try:
+            line = data.decode().strip()
+        except UnicodeDecodeError:
+            raise not_utf8(f"{name}:{number}") from None
+        if line:
+            yield number, line
+
+
+def read_json_values(path: Path) -> list[Any]:
+    """The file's JSON value, or its run of them, as `jq` and Vosk print."""
+    text = read_document(path)
+    try:
+        try:
+            return [decode_json(text.encode())]
+        except MessageError:
+            return _json_run(text)
+    except json.JSONDecodeError as error:
+        fault = f"{error.lineno}: is not valid JSON ({error.msg}: column {error.colno}); correct it"
+    except ValueError:
+        fault = " holds a number of thousands of digits; write it as a string"
+    except RecursionError:
+        fault = f" is nested deeper than the limit of {MAX_NESTING} levels; flatten it"
+    raise SluiceError(f"{input_name(path)}:{fault}")
+
+
+def read_json(path: Path) -> Any:
+    values = read_json_values(path)
+    if len(values) != 1:
+        raise SluiceError(f"{input_name(path)}: holds {len(values)} JSON values; it must hold one")
+    return values[0]
+
+
+def _json_run(text: str) -> list[Any]:
+    decoder, values, end = json.JSONDecoder(), [], 0
+    while start := _NOT_SPACE.search(text, end):
+        value, end = decoder.raw_decode(text, start.start())
+        values.append(value)
+    return values

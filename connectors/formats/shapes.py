@@ -1,0 +1,19 @@
+"""Checking another system's JSON against the part of its shape that Sluice reads."""
+
+from typing import Any, TypeVar
+
+import msgspec
+
+from sluice.engine.errors import MessageError
+
+T = TypeVar("T")
+
+
+def shaped(data: Any, shape: type[T], maker: str) -> T:
+    """`data` as `shape`. Numbers may come as strings, as some recognisers send them."""
+    try:
+        return msgspec.convert(data, shape, strict=False)
+    except ValueError as error:
+        fault, _, path = str(error).partition(" - at `$")
+        field = path.strip(".`") or "message"
+        raise MessageError(field, f"{fault}; write it as {maker} does") from None
