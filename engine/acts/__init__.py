@@ -1,0 +1,1 @@
+"""DAICLR (Jurčíček, Dušek and Plátek 2014): one logistic regression per item or intent."""

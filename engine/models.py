@@ -1,0 +1,69 @@
+"""Everything that a parse reads. The learner changes it in place; a snapshot holds a copy."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Self
+
+import msgspec
+
+from sluice.engine.acts.scoring import ACT_RECIPE, INTENT_RECIPE, RESERVED_INTENTS, Classifiers
+from sluice.engine.labels import Labels
+from sluice.engine.lexicon import Lexicon
+from sluice.engine.pins import Pins
+from sluice.engine.slots.model import SlotModel
+from sluice.engine.tables import Counts, Document, Rows
+from sluice.engine.understanding import Tables, Weights
+from sluice.state.errors import StateError
+
+
+@contextmanager
+def refusing_damage() -> Iterator[None]:
+    """Whatever is wrong with a stored model's shape, the user's remedy is the same."""
+    try:
+        yield
+    except (KeyError, IndexError, TypeError, ValueError, msgspec.MsgspecError) as error:
+        raise StateError(f"the stored model is damaged ({error!r}); export it again") from error
+
+
+@dataclass
+class Models:
+    lexicon: Lexicon = field(default_factory=Lexicon)
+    # An intent's `detail` counts those of its examples that have slot labels.
+    intents: Classifiers = field(
+        default_factory=lambda: Classifiers(INTENT_RECIPE, Labels(RESERVED_INTENTS))
+    )
+    items: Classifiers = field(default_factory=lambda: Classifiers(ACT_RECIPE, Labels()))
+    served: Rows = field(default_factory=Rows)  # by category, the abstract items that it fills
+    slots: SlotModel = field(default_factory=SlotModel)
+    familiar: Counts = field(default_factory=Counts)
+    pins: Pins = field(default_factory=Pins)
+
+    def tables(self, weights: Weights) -> Tables:
+        """The arrays as they are now. Learning may replace any of them."""
+        return Tables(
+            self.lexicon.tables,
+            self.intents.tables,
+            self.items.tables,
+            self.served.table,
+            self.slots.tables,
+            self.familiar.cells,
+            weights,
+        )
+
+    def dump(self) -> Document:
+        return {name: part.dump() for name, part in vars(self).items()}
+
+    @classmethod
+    def load(cls, stored: Document) -> Self:
+        intents = Classifiers.load(stored["intents"], INTENT_RECIPE, RESERVED_INTENTS)
+        items = Classifiers.load(stored["items"], ACT_RECIPE)
+        return cls(
+            Lexicon.load(stored["lexicon"]),
+            intents,
+            items,
+            Rows.load(stored["served"], len(items.labels)),
+            SlotModel.load(stored["slots"]),
+            Counts.load(stored["familiar"]),
+            Pins.load(stored["pins"], len(intents.labels)),
+        )

@@ -1,0 +1,150 @@
+"""Finding where a text says each labelled value, so that any label can teach the slot model."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from rapidfuzz import fuzz
+
+from sluice.engine.hashing import name_key
+from sluice.engine.items import read_item
+from sluice.engine.messages import Example
+from sluice.engine.tables import Array
+from sluice.engine.text import SOFT
+from sluice.engine.tokens import tokens_of
+
+LIKENESS = 70  # per cent of characters shared: `center` for centre, `Anděla` for Anděl
+SHORTEST_ALIKE = 4  # shorter words resemble each other by chance
+
+
+class Aligned(NamedTuple):
+    start: int  # in tokens
+    end: int
+    slot: str
+    value: str | None  # None where the label gave only a span, whose words are then the value
+    guessed: bool = False  # found by elimination alone
+
+
+class Alignment(NamedTuple):
+    spans: list[Aligned]
+    missing: list[tuple[str, str]]  # slots and values that the text was not found to say
+
+
+class _Text:
+    def __init__(self, text: str, tokens: Array, matches: Array) -> None:
+        self.text, self.matches = text, matches
+        self.keys: list[int] = tokens["key"].tolist()
+        self.starts: list[int] = tokens["start"].tolist()
+        self.ends: list[int] = tokens["end"].tolist()
+        self.soft: list[bool] = (tokens["kind"] == SOFT).tolist()
+        self.spans: list[Aligned] = []
+        self._taken = [False] * len(tokens)
+
+    def is_free(self, start: int, end: int) -> bool:
+        return start < end and not any(self._taken[start:end])
+
+    def take(self, span: Aligned) -> bool:
+        if not self.is_free(span.start, span.end):
+            return False
+        self._taken[span.start : span.end] = [True] * (span.end - span.start)
+        self.spans.append(span)
+        return True
+
+    def windows(self, size: int) -> Iterator[tuple[int, int]]:
+        """Free runs of this many spoken words."""
+        words = [at for at, soft in enumerate(self.soft) if not soft]
+        for start, last in zip(words, words[size - 1 :], strict=False):
+            if self.is_free(start, last + 1):
+                yield start, last + 1
+
+    def surface(self, start: int, end: int) -> str:
+        return self.text[self.starts[start] : self.ends[end - 1]]
+
+
+def align(
+    example: Example, text: str, tokens: Array, matches: Array, is_filler: Callable[[int], bool]
+) -> Alignment:
+    """Spans are widened to whole tokens, and of two that overlap the longer is kept."""
+    found = _Text(text, tokens, matches)
+    given = [
+        slot for slot in example.slots or () if slot.start is not None and slot.end is not None
+    ]
+    for slot in sorted(given, key=lambda slot: (slot.start or 0) - (slot.end or 0)):
+        start = sum(end <= (slot.start or 0) for end in found.ends)
+        end = sum(start < (slot.end or 0) for start in found.starts)
+        said = text[slot.start : slot.end].strip()
+        value = said if slot.value is None or slot.value.strip() == said else slot.value
+        if start < end:
+            is_own = value == found.surface(start, end)
+            found.take(Aligned(start, end, slot.slot, None if is_own else value))
+
+    from_acts = example.slots is None
+    if from_acts:
+        items = map(read_item, example.acts or ())
+        wanted = list(dict.fromkeys((i.slot, i.value) for i in items if i.slot and i.value))
+    else:
+        wanted = [(s.slot, s.value) for s in example.slots or () if s.start is None and s.value]
+    wanted.sort(key=lambda pair: -len(pair[1]))  # `north american` before `north`
+
+    missing = [pair for pair in wanted if not _take_exact(found, *pair)]
+    if from_acts:  # an item stands once, however often its value is said
+        for pair in wanted:
+            while _take_exact(found, *pair):
+                pass
+    missing = [pair for pair in missing if not _take_alike(found, *pair, respaced=not from_acts)]
+    if len(missing) == 1 and not from_acts and _take_strange(found, *missing[0], is_filler):
+        missing = []
+    return Alignment(sorted(found.spans), missing)
+
+
+def _spoken_keys(text: str) -> list[int]:
+    tokens = tokens_of(text).tokens
+    keys: list[int] = tokens["key"][tokens["kind"] != SOFT].tolist()
+    return keys
+
+
+def _take_exact(found: _Text, slot: str, value: str) -> bool:
+    """A known form of the value, or else its own words."""
+    category, key = name_key(slot), name_key(value)
+    forms = [
+        (start - end, start, end)
+        for its_category, its_value, _, start, end, _, _, supplied in found.matches.tolist()
+        if its_value == key and (supplied or its_category == category)
+    ]
+    if any(found.take(Aligned(start, end, slot, value)) for _, start, end in sorted(forms)):
+        return True
+    own = _spoken_keys(value)
+    for start, end in found.windows(len(own)) if own else ():
+        if [found.keys[at] for at in range(start, end) if not found.soft[at]] == own:
+            return found.take(Aligned(start, end, slot, value))
+    return False
+
+
+def _take_alike(found: _Text, slot: str, value: str, *, respaced: bool) -> bool:
+    """The words that are spelt most like the value.
+
+    An act's value may be a code, such as `dontcare`, so its words are not joined or split.
+    """
+    size = len(_spoken_keys(value))
+    if len(value) < SHORTEST_ALIKE or not size:
+        return False
+    sizes = range(max(1, size - 1), size + 2) if respaced else [size]
+    scored = [
+        (fuzz.ratio(value.casefold(), found.surface(*window).casefold()), -window[0], window)
+        for words in sizes
+        for window in found.windows(words)
+    ]
+    likeness, _, window = max(scored, default=(0.0, 0, (0, 0)))
+    return likeness >= LIKENESS and found.take(Aligned(*window, slot, value))
+
+
+def _take_strange(found: _Text, slot: str, value: str, is_filler: Callable[[int], bool]) -> bool:
+    """The one run of words that have never been fillers, among others that have."""
+    words = [start for start, _ in found.windows(1)]
+    strange = [at for at in words if not is_filler(found.keys[at])]
+    if not 0 < len(strange) < len(words) or not _is_run(strange, words):
+        return False
+    return found.take(Aligned(strange[0], strange[-1] + 1, slot, value, guessed=True))
+
+
+def _is_run(part: Sequence[int], whole: list[int]) -> bool:
+    return whole.index(part[-1]) - whole.index(part[0]) == len(part) - 1

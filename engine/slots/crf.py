@@ -1,0 +1,112 @@
+"""The trained CRFs as one sparse table, and the lattice that it gives for an utterance.
+
+Intents are split into groups with a CRF each. Everything is found by name keys, so a table fitted
+in another process, or before some slots arrived, fits the live model as it is.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from sluice.engine.compiled import inline, routine, step
+from sluice.engine.hashing import mix, mix3
+from sluice.engine.slots.attributes import intent_attribute
+from sluice.engine.slots.paths import IMPOSSIBLE
+from sluice.engine.tables import Array, Document, Rows, RowTable, find, require, row
+
+# Rows of the table, beside one for each attribute of each group. All columns are labels of a
+# group's own (numbered as in `spans_of`), except that an intent's one entry has its group as weight.
+GROUP_OF_INTENT, LABEL_OF_SLOT, TRANSITIONS_FROM = range(51, 54)
+MOST_LABELS = 1 << 16
+
+
+class CrfTables(NamedTuple):
+    weights: RowTable
+    labels: int  # in the largest group
+
+
+class Crf:
+    def __init__(self, weights: Rows | None = None, labels: int = 1) -> None:
+        self._weights = weights or Rows()
+        self.tables = CrfTables(self._weights.table, labels)
+        self._stored: Document | None = None
+
+    def dump(self) -> Document:
+        if self._stored is None:  # a CRF never changes
+            self._stored = {"weights": self._weights.dump(), "labels": self.tables.labels}
+        return self._stored
+
+    @classmethod
+    def load(cls, stored: Document) -> Self:
+        labels = stored["labels"]
+        require(type(labels) is int and 0 < labels <= MOST_LABELS and labels & 1, "bad label count")
+        return cls(Rows.load(stored["weights"], labels), labels)
+
+
+class Lattice(NamedTuple):
+    """Scores over the slots that one intent takes and its CRF knows, numbered from 1 again."""
+
+    emissions: Array
+    transitions: Array
+    slots: Array  # the model's number for each slot of the lattice; 0 for the filler
+
+
+@inline
+def group_of(crf: CrfTables, intent: int) -> int:
+    """The number of an intent's CRF, from 1; zero if the intent is newer than the CRFs."""
+    for at in row(crf.weights, mix(GROUP_OF_INTENT, intent)):
+        return np.int64(crf.weights.entries[at]["weight"])  # type: ignore[return-value]
+    return 0
+
+
+@step
+def _scatter(weights: RowTable, start: int, length: int, places: Array, scores: Array) -> None:
+    for at in range(np.uint64(start), np.uint64(start) + np.uint64(length)):
+        entry = weights.entries[at]
+        scores[places[np.uint32(entry["column"])]] += entry["weight"]
+
+
+@routine
+def build_lattice(
+    crf: CrfTables, group: int, intent: int, slots: Array, taken: Array, attributes: Array
+) -> Lattice:
+    """`taken` holds the numbers, in `slots`, of those that the intent takes."""
+    known, columns = np.zeros(len(taken) + 1, np.int64), np.zeros(2 * len(taken) + 1, np.int64)
+    labels = 1
+    for slot in taken:
+        for at in row(crf.weights, mix3(LABEL_OF_SLOT, group, slots[slot]["key"])):
+            known[(labels + 1) >> 1] = slot
+            columns[labels + 1] = crf.weights.entries[at]["column"]
+            columns[labels] = max(0, columns[labels + 1] - 1)
+            labels += 2
+            break
+    # Weights of the labels that this intent does not take land in one spare place.
+    places, sums = np.full(crf.labels, labels, np.uint32), np.empty(labels + 1, np.float32)
+    for label in range(labels):
+        places[columns[label]] = label
+
+    cells = crf.weights.cells
+    transitions = np.empty((labels, labels), np.float32)
+    for previous in range(labels):
+        cell = cells[find(cells, mix3(TRANSITIONS_FROM, group, columns[previous]))]
+        sums[:] = 0
+        _scatter(crf.weights, cell["first"], cell["second"], places, sums)
+        for label in range(labels):
+            legal = label == 0 or label & 1 or label - 1 <= previous <= label
+            transitions[previous, label] = sums[label] if legal else IMPOSSIBLE
+
+    emissions = np.empty((len(attributes), labels), np.float32)
+    found = np.empty(attributes.shape[1], np.uint64)
+    for at in range(len(attributes)):
+        attributes[at, 0] = intent_attribute(intent)
+        size = 0
+        while attributes[at, size] != 0:  # all look-ups first, so that their cache misses overlap
+            found[size] = find(cells, mix(group, attributes[at, size]))
+            size += 1
+        sums[:] = 0
+        for place in found[:size]:
+            _scatter(crf.weights, cells[place]["first"], cells[place]["second"], places, sums)
+        for label in range(labels):
+            opens_inside = at == 0 and label > 0 and not label & 1
+            emissions[at, label] = IMPOSSIBLE if opens_inside else sums[label]
+    return Lattice(emissions, transitions, known[: (labels + 1) >> 1])

@@ -1,0 +1,73 @@
+"""Training one CRF with crfsuite, and reading its weights back as arrays."""
+
+import os
+import struct
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pycrfsuite
+
+from sluice.engine.tables import Array
+
+K = lambda name, default: float(os.environ.get(name, default))
+SETTINGS = {
+    "c1": K("C1", 0.0),
+    "c2": K("C2", 0.1),
+    "max_iterations": int(K("IT", 40)),
+    "feature.possible_transitions": True,
+    "feature.possible_states": bool(K("PS", 0)),
+}
+
+_FEATURE = np.dtype(
+    [("is_transition", "<u4"), ("source", "<u4"), ("target", "<u4"), ("weight", "<f8")]
+)
+
+
+class Links(NamedTuple):
+    """Weights from attributes, or from labels, to labels."""
+
+    sources: Array
+    targets: Array
+    weights: Array
+
+
+def train(
+    sequences: Iterable[tuple[list[list[bytes]], list[str]]], model_file: Path
+) -> tuple[Links, Links]:
+    """State and transition weights. Attributes and labels are numbers, spelt in decimal."""
+    trainer = pycrfsuite.Trainer("lbfgs", SETTINGS, verbose=False)
+    for attributes, labels in sequences:
+        trainer.append(attributes, labels)
+    trainer.train(str(model_file))
+    return _read(model_file.read_bytes())
+
+
+def _read(model: bytes) -> tuple[Links, Links]:
+    """`Tagger.info()` gives the same, rounded to six decimals and a hundred times slower."""
+    size, features_at, labels_at, attributes_at = struct.unpack_from("<4xI20x3I", model)
+    if size != len(model):
+        raise OSError("crfsuite could not write its whole model; is the disk full?")
+    (count,) = struct.unpack_from("<8xI", model, features_at)
+    features = np.frombuffer(model, _FEATURE, count, features_at + 12)
+    labels = _numbers(model, labels_at)
+    state, moves = (features[features["is_transition"] == kind] for kind in (0, 1))
+    return (
+        Links(
+            _numbers(model, attributes_at)[state["source"]],
+            labels[state["target"]],
+            state["weight"],
+        ),
+        Links(labels[moves["source"]], labels[moves["target"]], moves["weight"]),
+    )
+
+
+def _numbers(model: bytes, start: int) -> Array:
+    """The names in one of the model's string tables (a CQDB), in order of their ids."""
+    count, backward = struct.unpack_from("<16x2I", model, start)
+    records = (
+        np.frombuffer(model, "<u4", count, start + backward).astype(np.int64) + start + 8
+    ).tolist()
+    return np.array([int(model[at : model.index(0, at)]) for at in records], np.int64)
