@@ -1,4 +1,4 @@
-"""The public corpora as typed messages. docs/evaluation.md lists them and their sources.
+"""The public corpora as typed messages. docs/benchmarks.md lists them and their sources.
 
 They are read from the folder in SLUICE_CORPORA, by default ../shared/data beside the checkout.
 `python -m benchmarks.corpora` lists what is there.
@@ -19,7 +19,7 @@ from sluice.engine.messages import Example, ValueChange
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 FOLDER = Path(os.environ.get("SLUICE_CORPORA") or CHECKOUT.parent / "shared" / "data")
-MISSING = f"no corpora in {FOLDER}; set SLUICE_CORPORA to their folder (see docs/evaluation.md)"
+MISSING = f"no corpora in {FOLDER}; set SLUICE_CORPORA to their folder (see docs/benchmarks.md)"
 
 # Where a corpus has no dev split, this share of its training rows stands in for one.
 HELD_OUT_SHARE = 0.1

@@ -61,14 +61,14 @@ def held_out(splits: Iterable[Split], variant: Variant = SERVED) -> Iterator[Ans
 def parse_then_learn(changes: Sequence[Change], variant: Variant = SERVED) -> Iterator[Answer]:
     """Each example, answered just before it is learnt. The CRF is refitted at each curve size."""
     learner = Learner()
-    changes = _numbered(changes)
+    originals, changes = changes, _numbered(changes)
     refits = set(curve_sizes(len(examples_of(changes)))[:-1])
     learnt = 0
-    for version, change in enumerate(changes, 1):
-        if isinstance(change, Example):
+    for version, (original, change) in enumerate(zip(originals, changes, strict=True), 1):
+        if isinstance(original, Example):
             if learnt in refits:
                 learner.install(fit(changes[: version - 1], features=variant.features))
-            yield change, variant.rank(learner.parser).parse(as_heard(change))
+            yield original, variant.rank(learner.parser).parse(as_heard(original))
             learnt += 1
         learner.apply(change, version)
 
@@ -95,8 +95,9 @@ def unseen(changes: Iterable[Change], examples: Iterable[Example]) -> list[Examp
 
 
 def curve_sizes(total: int) -> list[int]:
+    """Doubling sizes and then the total. A size just short of the total would add nothing."""
     doubled = (SMALLEST_CURVE_SIZE << step for step in range(total.bit_length()))
-    return [*(size for size in doubled if size < total), total]
+    return [*(size for size in doubled if size * 1.4 <= total), total]
 
 
 def examples_of(changes: Iterable[Change]) -> list[Example]:

@@ -44,13 +44,16 @@ class Report(msgspec.Struct, frozen=True):
 
     def headlines(self) -> dict[str, float]:
         """One figure for each kind of label that was scored."""
-        figures = {
-            "intent accuracy": self.intents and self.intents.accuracy,
-            "slot F1": self.slots and self.slots.f1,
-            "frame accuracy": self.frames and self.frames.accuracy,
-            "item F1": self.items and self.items.f1,
-        }
-        return {name: figure for name, figure in figures.items() if figure is not None}
+        figures = {}
+        if self.intents:
+            figures["intent accuracy"] = self.intents.accuracy
+        if self.slots:
+            figures["slot F1"] = self.slots.f1
+        if self.frames:
+            figures["frame accuracy"] = self.frames.accuracy
+        if self.items:
+            figures["item F1"] = self.items.f1
+        return figures
 
 
 class CurvePoint(msgspec.Struct, frozen=True):

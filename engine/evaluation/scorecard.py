@@ -31,26 +31,29 @@ class Scorecard:
         self._intents, self._slots, self._items = Tally(), Tally(), Tally()
         self._frames, self._answered, self._abstained = Share(), Share(), Share()
 
-    def add(self, example: Example, result: Result) -> None:
+    def add(self, example: Example, result: Result) -> bool:
+        """Count one answer, and say whether it was right in everything that is labelled."""
         self._examples += 1
-        intent_right = True
+        right = True
         if example.out_of_scope:
-            self._abstained.add(result.intent is None)
+            right = result.intent is None
+            self._abstained.add(right)
         elif example.intent is not None:
             self._answered.add(result.intent is not None)
             top = [Guess(i.name, i.p, i.name == example.intent) for i in result.intents[:1]]
-            intent_right = self._intents.add([example.intent], top)
+            right = self._intents.add([example.intent], top)
         if example.slots is not None:
             names = [label.slot for label in example.slots]
-            slots_right = self._slots.add(names, list(_slot_guesses(example, result)))
+            right &= self._slots.add(names, list(_slot_guesses(example, result)))
             if example.intent is not None:
-                self._frames.add(intent_right and slots_right)
+                self._frames.add(right)
         if example.acts is not None:
             items = [
                 Guess(item.act, item.p, item.act in example.acts, item.p >= ITEM_THRESHOLD)
                 for item in result.acts
             ]
-            self._items.add(list(set(example.acts)), items)
+            right &= self._items.add(list(set(example.acts)), items)
+        return right
 
     def report(self) -> Report:
         frames = self._frames.get()

@@ -1,0 +1,71 @@
+"""What learning costs, beside the peers and beside River used in the plain way."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from river.linear_model import LogisticRegression
+
+from benchmarks import timing, workloads
+from benchmarks.engines.harness import PEERS, SLUICE, VOWPAL_WABBIT
+from benchmarks.figures import Figure, Options
+from benchmarks.workloads import DSTC2, SNIPS, Workload
+from sluice.engine import Engine
+from sluice.engine.evaluation.protocols import examples_of
+from sluice.engine.messages import Example, to_wire
+
+# The plain loop learns every tenth turn. It then meets fewer items, which is in its favour.
+PLAIN_LOOP_STRIDE = 10
+
+
+def learn(options: Options) -> Iterator[Figure]:
+    """CPU time of one whole process and its children, from start-up to a saved model."""
+    for workload in (SNIPS, Workload("snips", 800)):
+        engines = [SLUICE, *(peer for peer in PEERS if peer.name not in options.without)]
+        ours, *theirs = models = [workloads.model(engine, workload, options) for engine in engines]
+        for model in models:
+            note = f"{model.cost.seconds:.1f} s on the clock, {model.cost.peak_megabytes:,.0f} MB"
+            note += "; timed in an earlier run" if model.kept else ""
+            name = f"{model.engine.title} on {workload.name}, learning CPU time"
+            yield Figure(name, model.cost.cpu_seconds, "s", note=note)
+        if rivals := [model.cost.cpu_seconds for model in theirs if model.engine != VOWPAL_WABBIT]:
+            name = f"The fastest peer with slots against Sluice, on {workload.name}"
+            target = 5 if workload == SNIPS else None
+            yield Figure(name, min(rivals) / ours.cost.cpu_seconds, "×", at_least=target)
+
+
+def loop(options: Options) -> Iterator[Figure]:
+    changes = DSTC2.changes(options)
+    turns = examples_of(changes)
+    whole_command = workloads.model(SLUICE, DSTC2, options).cost.seconds
+    messages = list(map(to_wire, changes))
+    with Engine(workloads.scratch() / "state") as engine:
+        one_by_one = timing.seconds(lambda: [engine.learn(message) for message in messages])
+    sample = turns[::PLAIN_LOOP_STRIDE]
+    plain = len(sample) / timing.seconds(lambda: _plain_river_loop(sample))
+    yield Figure("A plain River loop on dstc2", plain, "examples a second")
+    for name, taken in (
+        ("`Engine.learn`, journal included", one_by_one),
+        ("`sluice learn`, start-up, journal and CRF included", whole_command),
+    ):
+        yield Figure(name, len(turns) / taken, "examples a second")
+        yield Figure("That against the plain loop", len(turns) / taken / plain, "×", at_least=5)
+
+
+def _plain_river_loop(turns: Sequence[Example]) -> None:
+    """One pass, with `learn_one` on the classifier of every item seen so far, and no journal."""
+    classifiers: dict[str, LogisticRegression] = {}
+    for turn in turns:
+        features: Counter[str] = Counter()
+        for hypothesis in turn.nbest:
+            words = hypothesis.text.split()
+            for length in range(1, 5):
+                for start in range(len(words) - length + 1):
+                    features[" ".join(words[start : start + length])] += hypothesis.p
+        for item in set(turn.acts) - classifiers.keys():
+            classifiers[item] = LogisticRegression()
+        plain_dict = dict(features)
+        for item, classifier in classifiers.items():
+            classifier.learn_one(plain_dict, item in turn.acts)
+
+
+MEASURES = {"learn": learn, "loop": loop}

@@ -1,0 +1,44 @@
+"""What a learner would hold at the end of a stream, without learning it."""
+
+from sluice.engine import fields
+from sluice.engine.decoding import merge
+from sluice.engine.errors import MessageError
+from sluice.engine.messages import (
+    Amendment,
+    Change,
+    Example,
+    Message,
+    Request,
+    Retraction,
+    ValueChange,
+)
+
+
+class Holdings:
+    """Replacements, amendments and retractions are settled, so no example is in two folds."""
+
+    def __init__(self) -> None:
+        self._held: dict[object, Change] = {}
+        self._requests: dict[str, Request] = {}
+
+    def add(self, message: Message) -> None:
+        """Raises MessageError for an amendment that fits nothing."""
+        match message:
+            case Example(id=None) | ValueChange():
+                self._held[object()] = message
+            case Example(id=id) if self._held.get(id) != message:
+                self._held.pop(id, None)
+                self._held[id] = message
+            case Request(id=id) if id is not None:
+                self._requests[fields.spelled(id)] = message
+            case Retraction(id):
+                self._held.pop(id, None)
+                self._requests.pop(id, None)
+            case Amendment(id):
+                utterance = self._held.get(id) or self._requests.get(id)
+                if not isinstance(utterance, Example | Request):
+                    raise MessageError("id", "names no earlier example or request to amend", id)
+                self.add(merge(utterance, message))
+
+    def changes(self) -> list[Change]:
+        return list(self._held.values())
