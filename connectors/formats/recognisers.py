@@ -203,8 +203,21 @@ def _holds(value: object, key: str) -> bool:
 
 # Every shape that `_reader_for` knows has one of these keys.
 KEYS = frozenset(
-    "alternatives partial results response totalBilledTime Transcript NBest RecognitionStatus "
-    "recognizedPhrases channel type segments avg_logprob".split()
+    [
+        "alternatives",
+        "partial",
+        "results",
+        "response",
+        "totalBilledTime",
+        "Transcript",
+        "NBest",
+        "RecognitionStatus",
+        "recognizedPhrases",
+        "channel",
+        "type",
+        "segments",
+        "avg_logprob",
+    ]
 )
 
 

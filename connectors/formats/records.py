@@ -26,9 +26,9 @@ def interpret(data: Any, *, as_request: bool = False) -> Message:
             data = _translated(data)
             if data is None:
                 return Skipped()
-        if as_request and data.get("text") is None and data.get("nbest") is None:
-            if _is_edit(data) or data.get("kind") == "result":
-                return Skipped()
+        wordless = as_request and data.get("text") is None and data.get("nbest") is None
+        if wordless and (_is_edit(data) or data.get("kind") == "result"):
+            return Skipped()
     return read_request(data) if as_request else read_message(data)
 
 

@@ -1,0 +1,64 @@
+"""A dataset's lists of values, joined to its examples and turned into `values` messages."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from sluice.connectors.formats.rows import Row
+
+# Keeps each message far below the limit on its size, so that it can be written out and read back.
+_VALUES_IN_A_MESSAGE = 5000
+
+
+def words_of(slot: dict[str, Any], text: str) -> str:
+    """What a slot that is not yet validated covers, or nothing."""
+    start, end = slot.get("start"), slot.get("end")
+    return text[start:end].strip() if isinstance(start, int) and isinstance(end, int) else ""
+
+
+class Gazetteers:
+    """Values and their surface forms by entity, and which slots each entity fills."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, dict[str, list[str]]] = {}
+        self._places: dict[str, str] = {}
+        self._labelled: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+
+    def add(self, entity: str, value: str, forms: Iterable[str], place: str) -> None:
+        self._places.setdefault(entity, place)
+        self.values.setdefault(entity, {}).setdefault(value, [value]).extend(forms)
+
+    def label(self, entity: str, slot: str, value: str) -> None:
+        self._labelled[entity, slot].add(value.casefold())
+
+    def entities_by_value(self) -> dict[str, set[str]]:
+        """The entities that list, or are labelled with, each case-folded value."""
+        entities = defaultdict(set)
+        for entity, values in self.values.items():
+            for value in values:
+                entities[value.casefold()].add(entity)
+        for (entity, _), labelled in self._labelled.items():
+            for value in labelled:
+                entities[value].add(entity)
+        return dict(entities)
+
+    def rows(self) -> Iterator[Row]:
+        for entity, categories in self._categories().items():
+            for category in categories:
+                entries = iter(self.values[entity].items())
+                while values := dict(islice(entries, _VALUES_IN_A_MESSAGE)):
+                    yield Row(self._places[entity], {"values": {category: values}})
+
+    def _categories(self) -> dict[str, list[str]]:
+        """The names to give each entity's list under.
+
+        The models tie a category to a slot of another name by the values that they share. Where
+        they share none, the list is given under the slot's name too.
+        """
+        listed = {entity: set(map(str.casefold, values)) for entity, values in self.values.items()}
+        categories = {entity: [entity] for entity in self.values}
+        for (entity, slot), labelled in self._labelled.items():
+            if entity in listed and slot != entity and labelled.isdisjoint(listed[entity]):
+                categories[entity].append(slot)
+        return categories
