@@ -16,6 +16,7 @@ from sluice.state.errors import SluiceError
 
 STANDARD_STREAM = Path("-")
 CHUNK_BYTES = 64 * 1024  # a few hundred messages: one commit each, yet a short turn of the loop
+_RECENT_BYTES = 1024
 _GZIP_MAGIC = b"\x1f\x8b"
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
@@ -60,6 +61,11 @@ class LineReader:
         self._hash = hashlib.sha256()
         self._offset = 0
         self._unfinished = bytearray()
+        self._recent = b""
+
+    def last_read(self) -> tuple[int, bytes]:
+        """The offset of the last few bytes read, and those bytes."""
+        return self._offset - len(self._recent), self._recent
 
     def skip_to(self, mark: Mark) -> bool:
         """Read up to `mark` from the start, and tell whether the bytes are still the same."""
@@ -76,7 +82,7 @@ class LineReader:
         if self._offset == 0 and chunk.startswith(_WIDE_MARKS):
             raise SluiceError(f"{self.name}: is UTF-16 or UTF-32 text; save it as UTF-8")
         first_end, last_end = chunk.find(b"\n") + 1, chunk.rfind(b"\n") + 1
-        lines = []
+        lines: list[Line] = []
         if last_end:
             self._extend(chunk[:first_end])
             lines = self.finish()
@@ -95,7 +101,7 @@ class LineReader:
             parts = bytes(self._unfinished).splitlines()
             # Files joined with `cat` have byte-order marks in the middle too.
             bare = (part.removeprefix(codecs.BOM_UTF8) for part in parts)
-            count = len(parts)
+            count = len(parts) - (bool(parts) and not self._unfinished.endswith(b"\n"))
             lines = [Line(number, data) for number, data in enumerate(bare, first) if data.strip()]
         self._unfinished.clear()
         self.mark = Mark(self._offset, self.mark.line + count, self._hash.hexdigest())
@@ -109,6 +115,7 @@ class LineReader:
     def _count(self, data: bytes) -> None:
         self._hash.update(data)
         self._offset += len(data)
+        self._recent = (self._recent + data[-_RECENT_BYTES:])[-_RECENT_BYTES:]
 
     def _read(self, size: int) -> bytes:
         try:

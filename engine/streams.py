@@ -1,11 +1,14 @@
-"""What the event loop needs from a source of messages and from a sink for results."""
+"""What the event loop needs from its sources, its sinks, and whatever answers between them."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Protocol
+
+import msgspec
 
 from sluice.engine.errors import MessageError
-from sluice.engine.messages import Message
+from sluice.engine.messages import Example, Message, Request
 from sluice.engine.results import Refusal, Result
+from sluice.engine.status import Status
 
 # How far each stream (a file, a partition) has been read. Only its source reads the values.
 Positions = Mapping[str, Any]
@@ -23,7 +26,25 @@ class Batch(NamedTuple):
     positions: Positions  # of the streams that moved, just past these records
 
 
+Effect = Literal["learnt", "replaced", "unchanged", "retracted", "values", "kept", "skipped"]
+
+
+class Receipt(msgspec.Struct, frozen=True, gc=False):
+    """What a message that is not a request did. "kept" means that it waits to be joined."""
+
+    effect: Effect
+    id: str | None
+    version: int
+
+
+Outcome = Result | Receipt | MessageError
+Deliver = Callable[[Sequence[Outcome]], None]
+
+
 class Source(Protocol):
+    # A finite source is sure to end, and the sources after it wait for that. Others take turns.
+    finite: bool
+
     def open(self, positions: Positions) -> None:
         """Start after the positions that the journal holds."""
 
@@ -41,5 +62,34 @@ class Sink(Protocol):
 
     def flush(self) -> None:
         """Return once every added result is safe with the receiver, or raise."""
+
+    def close(self) -> None: ...
+
+
+class RejectSink(Protocol):
+    """Told of each rejected record, and flushed before the position moves past it."""
+
+    def add(self, record: Record, error: MessageError) -> None: ...
+
+    def flush(self) -> None: ...
+
+
+class Answerer(Protocol):
+    """A learner (`Engine`) or a replica (`Replica`). Any thread may call any method."""
+
+    def parse(self, message: str | Mapping[str, Any] | Request | Example) -> Result: ...
+
+    def process(self, batch: Batch, deliver: Deliver | None = None) -> list[Outcome]:
+        """One outcome for each record. Nothing of the batch lasts unless `deliver` returns."""
+
+    def positions(self) -> Positions: ...
+
+    def status(self) -> Status: ...
+
+    def note(self, topic: str, text: str | None) -> None:
+        """Show a line in the status until it is replaced, or cleared with None."""
+
+    def report_lag(self, stream: str, records: int | None) -> None:
+        """Show how many records of a stream are still unread."""
 
     def close(self) -> None: ...

@@ -15,6 +15,12 @@ from sluice.state.errors import SluiceError
 
 COMMANDS: list[str] = [
     # Each is listed by `sluice --help` in this order.
+    "learn",
+    "parse",
+    "run",
+    "export",
+    "status",
+    "examples",
 ]
 
 app = typer.Typer(

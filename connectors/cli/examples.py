@@ -1,0 +1,23 @@
+import sys
+from contextlib import closing
+
+from sluice.connectors.cli import options
+
+
+def examples(folder: options.Folder) -> None:
+    """Print the held examples and values as JSON Lines.
+
+    They come in the order of learning, so `sluice learn` reads them back to the same model.
+    """
+    import msgspec
+
+    from sluice.engine.replay import Backlog
+    from sluice.state.folder import StateFolder
+
+    with closing(StateFolder(folder).read_journal()) as journal, journal.transaction():
+        backlog = Backlog.after(0, journal)
+    for change in backlog.changes():
+        line = msgspec.json.encode(change)
+        # A change of no values would come out as {}, which is no message.
+        sys.stdout.buffer.write(b'{"values":{}}\n' if line == b"{}" else line + b"\n")
+    sys.stdout.buffer.flush()

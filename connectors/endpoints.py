@@ -1,0 +1,98 @@
+"""From the SOURCE, SINK and MODEL of the command line to the objects that they name."""
+
+import logging
+import os
+import stat
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from sluice.connectors.formats import detect, read_records
+from sluice.connectors.lines import STANDARD_STREAM, open_bytes
+from sluice.connectors.sinks import FileSink, standard_output
+from sluice.connectors.sources.datasets import DatasetSource, RecordsSource
+from sluice.connectors.sources.files import FileSource
+from sluice.connectors.sources.logs import LogSource
+from sluice.connectors.sources.pipes import PipeSource
+from sluice.engine.archive import Archive
+from sluice.engine.streams import Sink, Source
+from sluice.state.errors import SluiceError
+
+log = logging.getLogger(__name__)
+
+
+class Reading(NamedTuple):
+    """How to read the sources."""
+
+    format: str | None = None
+    follow: bool = False
+    prune: bool = False
+    as_request: bool = False
+
+
+def check_endpoints(sources: Sequence[str], sink: str, reading: Reading) -> None:
+    """Catch a mistyped command before anything is created or learnt."""
+    written = _file_behind(sink, sys.stdout.fileno())
+    seen = set()
+    for source in sources:
+        path = _local(source)
+        detect(path, reading.format)
+        if path.is_file() or not (path == STANDARD_STREAM or path.exists() or reading.follow):
+            open_bytes(path).close()
+        read = _file_behind(source, 0)
+        if read is not None and read == written:
+            raise SluiceError(
+                f"{source}: is both a source and the sink; write results to another file"
+            )
+        if (read or source) in seen:
+            raise SluiceError(f"{source}: is named twice; name each source once")
+        seen.add(read or source)
+
+
+def open_source(source: str, reading: Reading, archive: Archive | None = None) -> Source:
+    """`archive` is the learner's. A replica has none, and keeps no positions."""
+    path = _local(source)
+    format = detect(path, reading.format)
+    if format != "jsonl":
+        if reading.follow:
+            log.info("%s: is read once, as %s; only JSON Lines can be followed", path, format)
+        if archive is None:
+            return RecordsSource(read_records(path, format, as_request=reading.as_request))
+        return DatasetSource(path, format, archive, prune=reading.prune)
+    if _is_pipe(path):
+        return PipeSource(path, as_request=reading.as_request)
+    stream = f"file:{archive.file_key(path) if archive else path}"
+    if reading.follow:
+        return LogSource(path, stream)
+    return FileSource(path, stream, as_request=reading.as_request)
+
+
+def open_sink(sink: str) -> Sink:
+    path = _local(sink)
+    return standard_output() if path == STANDARD_STREAM else FileSink(path)
+
+
+def _local(name: str) -> Path:
+    if "://" in name:
+        raise SluiceError(
+            f"{name.partition('://')[0]}://: is not a kind of address that Sluice knows"
+        )
+    return Path(name)
+
+
+def _is_pipe(path: Path) -> bool:
+    # /dev/stdin is a different file on each run, even when it is redirected from one.
+    is_descriptor = (
+        path == STANDARD_STREAM or path.is_relative_to("/dev/fd") or path == Path("/dev/stdin")
+    )
+    return is_descriptor or (path.exists() and not path.is_file())
+
+
+def _file_behind(name: str, standard: int) -> object:
+    """What tells this ordinary file from any other, under any of its names."""
+    try:
+        found = os.fstat(standard) if Path(name) == STANDARD_STREAM else Path(name).stat()
+    except OSError:
+        return Path(name).resolve()
+    return (found.st_dev, found.st_ino) if stat.S_ISREG(found.st_mode) else None

@@ -1,0 +1,1 @@
+"""Sources on this machine: JSON Lines files, growing logs, pipes and datasets."""

@@ -1,0 +1,160 @@
+"""A growing log, followed through rotation by rename or by truncation, also across restarts.
+
+A position names bytes, not a file. So whichever file now begins with those bytes is read to its
+end, then each later rotation, and then the log itself.
+"""
+
+import logging
+import os
+import re
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from sluice.connectors.lines import Line
+from sluice.connectors.sources.files import OpenFile, Position, records_of
+from sluice.engine.streams import Batch, Positions
+from sluice.state.errors import SluiceError
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.02
+_STAMP = r"[._-](\d[\d._T-]*)"  # what rotation adds to a name: a counter or a date
+
+
+class LogSource:
+    finite = False
+
+    def __init__(self, path: Path, stream: str) -> None:
+        self._path = path
+        self._stream = stream
+        self._file: OpenFile | None = None
+        self._position: Position | None = None
+
+    def open(self, positions: Positions) -> None:
+        self._position = Position.find(positions, self._stream)
+        self._resume()
+        if self._file is None and not self._path.exists():
+            log.info("%s: does not exist yet; waiting for it", self._path)
+
+    def poll(self, timeout: float) -> Batch:
+        self._file = file = self._file or _opened(self._path)
+        lines = None if file is None else self._read(file)
+        if file is None or not lines:
+            if lines is None:
+                time.sleep(min(timeout, _POLL_SECONDS))
+            return Batch([], {})
+        # A position at the start of a file would name no bytes, so only a line moves it.
+        self._position = file.position()
+        return Batch(records_of(lines, file.reader.name), {self._stream: self._position})
+
+    def commit(self, positions: Positions) -> None:
+        """Only the journal keeps a file's position."""
+
+    def close(self) -> None:
+        if self._file is not None:
+            self._file.close()
+            self._file = None
+
+    def _read(self, file: OpenFile) -> list[Line] | None:
+        """More lines, or None if there is nothing to do but wait."""
+        offset, recent = file.reader.last_read()
+        lines = file.reader.read()
+        # Truncation shows even if the log has since grown past the old size.
+        if (
+            not file.reader.compressed
+            and os.pread(file.file.fileno(), len(recent), offset) != recent
+        ):
+            self.close()
+            self._resume()
+            return []
+        if lines is not None or (successor := self._successor(file)) is None:
+            return lines
+        # Its writer has moved on, but may have added something just before.
+        if (lines := file.reader.read()) is not None:
+            successor.close()
+            return lines
+        file.close()
+        self._file = successor
+        return file.reader.finish()
+
+    def _resume(self) -> None:
+        if (position := self._position) is None:
+            return
+        files = _files_in(self._path.parent)
+        renamed = [path for path, stat in files.items() if stat.st_ino == position.inode]
+        copies = [path for path in files if path.name.startswith(self._path.stem)]
+        for path in dict.fromkeys([*renamed, self._path, *copies]):
+            with suppress(SluiceError):
+                if (file := OpenFile.at(path, position.mark)) is not None:
+                    self._file = file
+                    return
+        log.info("%s: was truncated or replaced, so it is a new stream", self._path)
+
+    def _successor(self, file: OpenFile) -> OpenFile | None:
+        """The file written after this one, once it has something in it."""
+        try:
+            live = self._path.stat()
+        except FileNotFoundError:
+            live = None
+        if live and live.st_ino == file.inode:
+            return None
+        for path in self._later_rotations(file):
+            twin = (
+                file.reader.mark.offset
+                and path.suffix == ".gz"
+                and OpenFile.at(path, file.reader.mark)
+            )
+            if not twin:
+                return _opened(path)
+            twin.close()
+        successor = _opened(self._path) if live and live.st_size else None
+        if successor and live and successor.inode != live.st_ino:  # It was rotated just now.
+            successor.close()
+            return None
+        return successor
+
+    def _later_rotations(self, file: OpenFile) -> list[Path]:
+        """The oldest first."""
+        files = _files_in(self._path.parent)
+        name = next((path.name for path, stat in files.items() if stat.st_ino == file.inode), "")
+        stem, suffix = re.escape(self._path.stem), re.escape(self._path.suffix)
+        # app-2.log may be a log of its own, unless this one is seen to rotate that way.
+        pattern = re.compile(rf"{stem}{_STAMP}{suffix}(\.gz)?")
+        if not pattern.fullmatch(name):
+            pattern = re.compile(rf"{stem}{suffix}{_STAMP}(\.gz)?")
+
+        def age(name: str, stat: os.stat_result) -> tuple[int, int]:
+            """Files can be written within one tick of the clock; a higher counter is older."""
+            match = pattern.fullmatch(name)
+            return stat.st_mtime_ns, -int(match[1]) if match and match[1].isdigit() else 0
+
+        own_age = age(name, os.fstat(file.file.fileno()))
+        # Compressing an old rotation can make it look new, but it is older than any plain one.
+        is_plain = bool(name) and not file.reader.compressed
+        later = {
+            path: age(path.name, stat)
+            for path, stat in files.items()
+            if pattern.fullmatch(path.name) and stat.st_ino != file.inode
+            if stat.st_size and not (is_plain and path.suffix == ".gz")
+        }
+        return sorted((path for path in later if later[path] > own_age), key=later.__getitem__)
+
+
+def _opened(path: Path) -> OpenFile | None:
+    try:
+        return OpenFile(path)
+    except SluiceError:
+        if path.exists():
+            raise
+        return None
+
+
+def _files_in(folder: Path) -> dict[Path, os.stat_result]:
+    files = {}
+    with suppress(FileNotFoundError):
+        for path in sorted(folder.iterdir()):
+            with suppress(OSError):
+                if path.is_file():
+                    files[path] = path.stat()
+    return files

@@ -1,0 +1,43 @@
+"""When to rebuild and when to checkpoint. These rules read no clock: they are told the times."""
+
+from typing import NamedTuple
+
+
+class Pending(NamedTuple):
+    """What has happened since the last rebuild."""
+
+    changes: int
+    fitted: int  # changes that the last rebuild covered
+    waited: float  # seconds since the first of them, or since the last attempt if that is later
+    last_took: float
+    urgent: bool = False  # a retraction, a replacement or drift
+    failures: int = 0
+
+
+class Schedule(NamedTuple):
+    tick: float = 0.5  # seconds between looks
+    least_wait: float = 2.0  # lets a burst of changes share one rebuild
+    growth: float = 0.5  # Rebuilding at each such growth costs three times the last rebuild in all.
+    urgent_rest: float = 2.0  # in multiples of the last rebuild's time, as is the next
+    trickle_rest: float = 20.0  # so a slow stream costs a twentieth of a core at most
+    longest_backoff: float = 300.0
+    replay_seconds: float = 2.0  # the learning that a recovery may have to repeat
+    checkpoint_seconds: float = 60.0
+    checkpoint_rest: float = 10.0  # in multiples of the last checkpoint's time
+
+    def rebuild_is_due(self, pending: Pending) -> bool:
+        if not pending.changes:
+            return False
+        if pending.failures:
+            backoff = self.least_wait * 2 ** min(pending.failures - 1, 20)
+            return pending.waited >= min(backoff, self.longest_backoff)
+        if pending.changes >= self.growth * pending.fitted:
+            rest = 0.0
+        else:
+            rest = self.urgent_rest if pending.urgent else self.trickle_rest
+        return pending.waited >= max(self.least_wait, rest * pending.last_took)
+
+    def checkpoint_is_due(self, replay: float, waited: float, last_took: float) -> bool:
+        """`replay` is the time spent learning since the last one, which was `waited` ago."""
+        wanted = replay >= self.replay_seconds or waited >= self.checkpoint_seconds
+        return wanted and waited >= self.checkpoint_rest * last_took

@@ -1,0 +1,138 @@
+"""The file format of snapshots and checkpoints: one msgpack map that ends in its own checksum.
+
+    {"sluice": "snapshot", "format": 1, "summary": {...}, "model": {...}, "crc32": 4 bytes}
+
+The checksum covers every byte before it. The first two entries keep their place in all formats.
+"""
+
+import io
+import os
+import secrets
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+import msgpack
+
+from sluice.state.errors import StateError
+
+Document = dict[str, Any]
+Kind = Literal["snapshot", "checkpoint", "rebuild"]
+
+# Raise this when a model's tables, or what they mean, change. It is not the package's version.
+MODEL_FORMAT = 1
+
+_CHECKSUM_BYTES = 4
+_HEADER_BYTES = 4096
+_BIN32 = b"\xc6"
+_FEW_ENTRIES = 64  # a map of a model's parts, as against a table of words
+
+
+class FormatError(StateError):
+    """The file is whole, as far as can be told, but of another format version."""
+
+    def __init__(self, name: str, kind: str, found: int, known: int, remedy: str) -> None:
+        super().__init__(
+            f"{name}: is a {kind} of format version {found}, and this Sluice reads "
+            f"version {known}; {'upgrade Sluice' if found > known else remedy}"
+        )
+        self.is_newer = found > known
+
+
+def pack(kind: Kind, summary: Document, model: Document) -> Iterator[bytes]:
+    """The file's bytes, in pieces."""
+    entries = {"sluice": kind, "format": MODEL_FORMAT, "summary": summary, "model": model}
+    *pieces, _ = _pieces({**entries, "crc32": bytes(_CHECKSUM_BYTES)}, msgpack.Packer())
+    checksum = 0
+    for piece in pieces:
+        checksum = zlib.crc32(piece, checksum)
+        yield piece
+    yield checksum.to_bytes(_CHECKSUM_BYTES)
+
+
+def unpack_summary(kind: Kind, data: bytes, name: str) -> Document:
+    """Check the whole file, but unpack only its summary."""
+    header = msgpack.Unpacker(io.BytesIO(data[:_HEADER_BYTES]))
+    try:
+        header.read_map_header()
+        _, found_kind, _, version = (header.unpack() for _ in range(4))
+    except (ValueError, TypeError, msgpack.UnpackException):
+        found_kind = version = None
+    if found_kind != kind or not isinstance(version, int):
+        raise StateError(f"{name}: is not a Sluice {kind}, or its start is damaged; check the path")
+    if version != MODEL_FORMAT:
+        raise FormatError(
+            name, kind, version, MODEL_FORMAT, "export it again from its state folder"
+        )
+    checksum = zlib.crc32(memoryview(data)[:-_CHECKSUM_BYTES])
+    if checksum.to_bytes(_CHECKSUM_BYTES) != data[-_CHECKSUM_BYTES:]:
+        raise damaged(name, "its checksum does not match")
+    try:
+        header.skip()
+        return dict(header.unpack())
+    except (ValueError, TypeError, msgpack.UnpackException):
+        raise damaged(name, "its summary cannot be read") from None
+
+
+def unpack(kind: Kind, data: bytes, name: str) -> tuple[Document, Document]:
+    """The summary and the model."""
+    summary = unpack_summary(kind, data, name)
+    try:
+        return summary, dict(msgpack.unpackb(data)["model"])
+    except (ValueError, TypeError, KeyError, msgpack.UnpackException):
+        raise damaged(name, "its model cannot be read") from None
+
+
+def damaged(name: object, fault: object) -> StateError:
+    return StateError(f"{name}: is damaged or cut short ({fault}); get a fresh copy")
+
+
+def read_file(path: Path, kind: Kind) -> bytes:
+    try:
+        with path.open("rb", buffering=0) as file:
+            start = file.read(_HEADER_BYTES)
+            # A path given by mistake may be huge, and its start is enough to refuse it.
+            return start + file.readall() if kind.encode() in start[:32] else start
+    except OSError as error:
+        raise StateError(f"{path}: cannot be read ({error.strerror}); check the path") from None
+
+
+def write_atomically(path: Path, pieces: Iterable[bytes], *, scratch: Path | None = None) -> None:
+    """Readers, and a crash, see either the old file or the whole new one."""
+    partial = (scratch or path.parent) / f".{secrets.token_hex(8)}.partial"
+    try:
+        try:
+            with partial.open("xb") as file:
+                file.writelines(pieces)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+        sync(path.parent)
+    except OSError as error:
+        raise StateError(f"{path}: cannot be written ({error.strerror})") from None
+
+
+def sync(path: Path) -> None:
+    """Wait until a file, or a folder's list of files, is on the disk itself."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _pieces(value: object, packer: Any) -> Iterator[bytes]:
+    """What `packer.pack` gives, without one long copy that would hold up every other thread."""
+    if isinstance(value, bytes):
+        yield _BIN32 + len(value).to_bytes(4)
+        yield value
+    elif isinstance(value, dict) and len(value) <= _FEW_ENTRIES:
+        yield packer.pack_map_header(len(value))
+        for key, entry in value.items():
+            yield packer.pack(key)
+            yield from _pieces(entry, packer)
+    else:
+        yield packer.pack(value)

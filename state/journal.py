@@ -1,0 +1,228 @@
+"""The journal: what is held, in order, and how far each stream has been read.
+
+It stores a change as JSON text, and leaves its meaning to the engine.
+"""
+
+import os
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from sluice.state.database import Database
+from sluice.state.kept import KeptRequests, RejectedMessages, Rejection, WaitingLabels, storable
+
+_PAGE_ROWS = 10_000
+_ROWS = msgspec.json.Decoder(list[tuple[int, int, int, msgspec.Raw]])
+
+
+class Totals(msgspec.Struct):
+    identity: str  # tells this journal's checkpoints from any other's
+    version: int
+    examples: int
+    rejected: int
+    last_removal: int  # the version at which something was last retracted or replaced
+    forgotten: int  # removals up to this version are no longer listed
+    unscrubbed: int  # 1 if free pages or the log may hold retracted words
+
+
+class Row(NamedTuple):
+    version: int
+    is_example: bool
+    body: msgspec.Raw
+
+
+class Journal:
+    """For one thread at a time, but `totals` (as last committed) may be read from any."""
+
+    def __init__(self, path: Path | None, *, writable: bool = True) -> None:
+        self.database = Database(path, writable=writable)
+        self._run = self.database.run
+        self.requests = KeptRequests(self.database)
+        self.waiting = WaitingLabels(self.database)
+        self.rejected = RejectedMessages(self.database)
+        self.totals = self._draft = self._read_totals()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Every write happens inside one. Reads inside one see a single moment."""
+        with self.database.transaction():
+            self.totals = self._read_totals()
+            self._draft = draft = msgspec.structs.replace(self.totals)
+            yield
+            if draft != self.totals:
+                self._run(
+                    "REPLACE INTO totals (rowid, identity, version, examples, rejected,"
+                    " last_removal, forgotten, unscrubbed) VALUES (1, ?, ?, ?, ?, ?, ?, ?)",
+                    *msgspec.structs.astuple(draft),
+                )
+        self.totals = draft
+
+    def close(self) -> None:
+        self.database.close()
+
+    # Writing changes
+
+    def next_version(self) -> int:
+        """Take the number for one change."""
+        self._draft.version += 1
+        return self._draft.version
+
+    def add_example(self, version: int, id: str, words: str, body: str) -> None:
+        self._add(version, id, None, words, body)
+        self._draft.examples += 1
+
+    def add_values(self, version: int, body: str, origin: str | None = None) -> None:
+        self._add(version, None, origin, None, body)
+
+    def remove_example(self, version: int, id: str) -> None:
+        self._run(
+            "INSERT INTO removals SELECT ?, version, id FROM changes WHERE id = ?", version, id
+        )
+        self._run("DELETE FROM changes WHERE id = ?", id)
+        self._draft.examples -= 1
+        self._draft.last_removal = version
+        self._draft.unscrubbed = 1
+
+    def rewrite_values(self, version: int, added: int, body: str) -> None:
+        """Edit the value change numbered `added` in place. Only a relearn takes this in."""
+        self._run("UPDATE changes SET crc = ?, body = ? WHERE version = ?", _crc(body), body, added)
+        self._draft.last_removal = version
+
+    def erase_traces(self, id: str, words: list[str]) -> None:
+        """Drop what else is kept of a retracted utterance: by its id, and by its words."""
+        if any(
+            [self.requests.erase(id, words), self.rejected.erase(id, words), self.waiting.take(id)]
+        ):
+            self._draft.unscrubbed = 1
+
+    def reject(self, rejection: Rejection, words: str) -> None:
+        self._draft.rejected += 1
+        self.rejected.add(self._draft.rejected, rejection, words)
+
+    def forget_removals(self, version: int) -> None:
+        """Drop the removals that a checkpoint at this version has taken in."""
+        if self._run("DELETE FROM removals WHERE version <= ? RETURNING 1", version):
+            self._draft.forgotten = version
+
+    def scrub(self) -> None:
+        """Erase deleted text from the file and its log. Call it outside a transaction."""
+        if self.database.scrub():
+            with self.transaction():
+                self._draft.unscrubbed = 0
+
+    # Reading changes
+
+    def example(self, id: str) -> str | None:
+        rows = self._run("SELECT body FROM changes WHERE id = ?", id)
+        return rows[0][0] if rows else None
+
+    def example_ids(self, prefix: str) -> list[str]:
+        rows = self._run("SELECT id FROM changes WHERE substr(id, 1, ?) = ?", len(prefix), prefix)
+        return [id for (id,) in rows]
+
+    def values_from(self, origin: str) -> list[tuple[int, str]]:
+        return self._run("SELECT version, body FROM changes WHERE origin = ?", origin)
+
+    def search(self, query: str, words: str, limit: int, offset: int) -> list[str]:
+        """Examples that hold these words, or have `query` as id or intent, the newest first."""
+        rows = self._run(
+            "SELECT body FROM changes WHERE id NOT NULL"
+            " AND (instr(words, ?2) OR id = ?1 OR json_extract(body, '$.intent') = ?1)"
+            " ORDER BY version DESC LIMIT ?3 OFFSET ?4",
+            *(query, words, limit, offset),
+        )
+        return [body for (body,) in rows]
+
+    def pages(self, after: int = 0) -> list[bytes]:
+        """The held changes after a version, for `rows`.
+
+        SQLite joins each page by itself: fetching row by row would hand the interpreter's lock
+        back and forth once a row, which takes minutes beside a busy thread.
+        """
+        pages = []
+        while True:
+            [(last, page)] = self._run(
+                "SELECT max(version), CAST('[' || group_concat(row) || ']' AS BLOB) FROM"
+                " (SELECT version, '[' || version || ',' || (id NOT NULL) || ',' || crc || ','"
+                " || body || ']' AS row FROM changes WHERE version > ? ORDER BY version LIMIT ?)",
+                *(after, _PAGE_ROWS),
+            )
+            if page is None:
+                return pages
+            pages.append(page)
+            after = last
+
+    def removals(self, after: int) -> list[tuple[int, str]]:
+        """The examples that a model at this version holds, and that have gone since."""
+        return self._run(
+            "SELECT version, id FROM removals WHERE version > ?1 AND added <= ?1 ORDER BY version",
+            after,
+        )
+
+    # Streams
+
+    def positions(self) -> dict[str, Any]:
+        rows = self._run("SELECT stream, position FROM positions")
+        try:
+            return {stream: msgspec.msgpack.decode(position) for stream, position in rows}
+        except (ValueError, TypeError) as error:
+            raise self.database.damaged(error) from None
+
+    def save_positions(self, positions: Mapping[str, Any]) -> None:
+        for stream, position in positions.items():
+            self._run(
+                "REPLACE INTO positions VALUES (?, ?)", stream, msgspec.msgpack.encode(position)
+            )
+
+    def file_key(self, path: Path) -> str:
+        """A short name for a file, which stays when it moves together with the state folder."""
+        path = path.resolve()
+        home = self.database.path.resolve().parent if self.database.path else "/"
+        places = os.fsencode(path), os.fsencode(os.path.relpath(path, home))
+        known = self._run("SELECT key, absolute, relative FROM files")
+        same = [key for key, absolute, _ in known if absolute == places[0]] or [
+            key
+            for key, absolute, relative in known
+            if relative == places[1] and not Path(os.fsdecode(absolute)).exists()
+        ]
+        key = same[0] if same else storable(path.name).replace("#", "_")
+        while not same and any(key == taken for taken, _, _ in known):
+            key += f"~{len(known)}"
+        self._run("REPLACE INTO files VALUES (?, ?, ?)", key, *places)
+        return key
+
+    def _add(
+        self, version: int, id: str | None, origin: str | None, words: str | None, body: str
+    ) -> None:
+        self._run(
+            "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?)",
+            version,
+            id,
+            origin,
+            words,
+            _crc(body),
+            body,
+        )
+
+    def _read_totals(self) -> Totals:
+        try:
+            [row] = self._run("SELECT * FROM totals")
+            return msgspec.convert(dict(zip(Totals.__struct_fields__, row, strict=True)), Totals)
+        except ValueError as error:
+            raise self.database.damaged(error) from None
+
+
+def rows(page: bytes) -> Iterator[Row]:
+    """The changes on one of `Journal.pages`. Raises ValueError for a damaged one."""
+    for version, is_example, crc, body in sorted(_ROWS.decode(page), key=lambda row: row[0]):
+        if zlib.crc32(body) != crc:
+            raise ValueError(f"the checksum of change {version} does not match")
+        yield Row(version, bool(is_example), body)
+
+
+def _crc(body: str) -> int:
+    return zlib.crc32(body.encode())
