@@ -19,26 +19,26 @@ class Holdings:
 
     def __init__(self) -> None:
         self._held: dict[object, Change] = {}
-        self._requests: dict[str, Request] = {}
+        self._requests: dict[tuple[str, str], Request] = {}
 
-    def add(self, message: Message) -> None:
-        """Raises MessageError for an amendment that fits nothing."""
+    def add(self, message: Message, scope: str = "") -> None:
+        """Ids are compared within one scope. Raises MessageError if an amendment fits nothing."""
         match message:
             case Example(id=None) | ValueChange():
                 self._held[object()] = message
-            case Example(id=id) if self._held.get(id) != message:
-                self._held.pop(id, None)
-                self._held[id] = message
+            case Example(id=id) if self._held.get((scope, id)) != message:
+                self._held.pop((scope, id), None)
+                self._held[scope, id] = message
             case Request(id=id) if id is not None:
-                self._requests[fields.spelled(id)] = message
+                self._requests[scope, fields.spelled(id)] = message
             case Retraction(id):
-                self._held.pop(id, None)
-                self._requests.pop(id, None)
+                self._held.pop((scope, id), None)
+                self._requests.pop((scope, id), None)
             case Amendment(id):
-                utterance = self._held.get(id) or self._requests.get(id)
+                utterance = self._held.get((scope, id)) or self._requests.get((scope, id))
                 if not isinstance(utterance, Example | Request):
                     raise MessageError("id", "names no earlier example or request to amend", id)
-                self.add(merge(utterance, message))
+                self.add(merge(utterance, message), scope)
 
     def changes(self) -> list[Change]:
         return list(self._held.values())
