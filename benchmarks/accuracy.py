@@ -25,7 +25,7 @@ GROUPS: list[dict[str, Measure]] = [
     {"hdpsm-paper": partial(spans.table_2, "paper")},
     {"dstc2": partial(acts.dstc2, "dstc2", 90.0), "dstc2-calibration": acts.calibration},
     {"dstc2-batch": partial(acts.dstc2, "dstc2-batch", 88.2)},
-    {"dstc2-run": acts.main_job},
+    {"dstc2-run": acts.main_job, "dstc2-deployed": acts.deployed_parser},
     {"restaurants8k": spans.restaurants8k},
     {"hidden-foods": acts.hidden_foods},
     {"alex-pti-cs": acts.alex},

@@ -22,7 +22,7 @@ from sluice.engine.evaluation.report import Section
 from sluice.engine.evaluation.scorecard import as_heard, score
 from sluice.engine.items import read_item
 from sluice.engine.messages import Example
-from sluice.engine.results import Result
+from sluice.engine.results import ActScore, Result
 
 
 def dstc2(corpus: str, target: float, options: Options) -> Iterator[Figure]:
@@ -31,6 +31,18 @@ def dstc2(corpus: str, target: float, options: Options) -> Iterator[Figure]:
     unseen = protocols.unseen(workload.changes(options), workload.test(options))
     items = report(trained(workload, options), unseen).items
     yield _item_f1("Item F1 where the transcript is not in training", items)
+
+
+def deployed_parser(options: Options) -> Iterator[Figure]:
+    """What the system that took the calls answered, scored in the same way."""
+    split = "dev" if options.dev else "test"
+    results = [
+        Result(None, 0, "", None, [], [], [ActScore(act, 1.0) for act in set(row["baseline"])])
+        for row in corpora.rows("dstc2", split)
+    ]
+    yield _item_f1(
+        "Item F1", score(zip(corpora.examples("dstc2", split), results, strict=True)).items
+    )
 
 
 def calibration(options: Options) -> Iterator[Figure]:

@@ -15,6 +15,7 @@ from sluice.engine.messages import Example, to_wire
 
 # The plain loop learns every tenth turn. It then meets fewer items, which is in its favour.
 PLAIN_LOOP_STRIDE = 10
+BATCH = 250  # messages that share a commit, as those of a busy source do
 
 
 def learn(options: Options) -> Iterator[Figure]:
@@ -40,11 +41,15 @@ def loop(options: Options) -> Iterator[Figure]:
     messages = list(map(to_wire, changes))
     with Engine(workloads.scratch() / "state") as engine:
         one_by_one = timing.seconds(lambda: [engine.learn(message) for message in messages])
+    with Engine(workloads.scratch() / "state") as engine:
+        batches = [messages[start : start + BATCH] for start in range(0, len(messages), BATCH)]
+        in_batches = timing.seconds(lambda: [engine.learn_many(batch) for batch in batches])
     sample = turns[::PLAIN_LOOP_STRIDE]
     plain = len(sample) / timing.seconds(lambda: _plain_river_loop(sample))
     yield Figure("A plain River loop on dstc2", plain, "examples a second")
     for name, taken in (
-        ("`Engine.learn`, journal included", one_by_one),
+        (f"The loop, in batches of {BATCH}, journal included", in_batches),
+        ("`Engine.learn`, with a journal commit for each", one_by_one),
         ("`sluice learn`, start-up, journal and CRF included", whole_command),
     ):
         yield Figure(name, len(turns) / taken, "examples a second")
