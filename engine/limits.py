@@ -11,4 +11,4 @@ MAX_NAME_CHARACTERS = 1024  # of an id, an intent, a slot's name or an act
 # A dataset is read whole, so that its edits can be found. A JSON Lines stream has no such limits.
 MAX_DATASET_BYTES = 64 * 1024 * 1024  # of one file, with gzip and YAML's aliases expanded
 MAX_DATASET_ROWS = 1_000_000
-MAX_YAML_NODES = 500_000  # a block of Rasa examples is one node, however long
+MAX_ROW_CHARACTERS = 128 * 1024  # of a line in a table: the most that `csv` takes in a cell

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from pathlib import Path
 
-from sluice.connectors.formats.files import extension, files_under, read_text_lines
+from sluice.connectors.formats.files import extension, files_under, read_text_rows
 from sluice.connectors.formats.markup import split_acts
 from sluice.connectors.formats.rows import Row, Unused
 from sluice.engine.errors import MessageError, shown
@@ -53,7 +53,7 @@ def _pair(transcripts: Path, semantics: Path | None) -> Iterator[Row]:
 
 def _entries(file: Path) -> Iterator[tuple[str, str, str]]:
     """Each line's place, key and value. A line with no key is all value."""
-    for number, line in read_text_lines(file):
+    for number, line in read_text_rows(file).items():
         key, arrow, value = line.partition("=>")
         place = f"{file}:{number}"
         yield (place, key.strip(), value.strip()) if arrow else (place, "", line)

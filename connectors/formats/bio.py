@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from sluice.connectors.formats.files import files_under, read_text_lines
+from sluice.connectors.formats.files import files_under, read_text_rows
 from sluice.connectors.formats.rows import Row, Unused
 from sluice.connectors.formats.tags import tagged
 from sluice.engine.errors import MessageError
@@ -19,7 +19,7 @@ def read_bio(path: Path, unused: Unused) -> Iterator[Row]:
         inner = [str(f.parent) for f in files_under(folder) if f.name.lower() == "seq.in"]
         remedy = f"name one of {', '.join(inner[:5])}" if inner else "put the words there"
         raise SluiceError(f"{folder}: has no seq.in; {remedy}")
-    words = dict(read_text_lines(files["seq.in"]))
+    words = read_text_rows(files["seq.in"])
     tags, intents = (_beside(words, files.get(name)) for name in ("seq.out", "label"))
     for number, line in words.items():
         place, tokens = f"{files['seq.in']}:{number}", line.split()
@@ -37,7 +37,7 @@ def _beside(words: dict[int, str], file: Path | None) -> dict[int, str]:
     """The file's lines, by the number of the line of words that each belongs to."""
     if file is None:
         return {}
-    lines = dict(read_text_lines(file))
+    lines = read_text_rows(file)
     if len(lines) == len(words):
         return dict(zip(words, lines.values(), strict=True))
     # Blank lines stand for unknown labels, if the two files still end together.

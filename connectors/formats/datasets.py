@@ -1,6 +1,7 @@
 """Any file as validated records, with ids that let a later edit of the file be recognised."""
 
 import hashlib
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,12 +11,12 @@ from pathlib import Path
 import msgspec
 
 from sluice.connectors.formats.detection import READERS, detect
-from sluice.connectors.formats.files import past_limit
+from sluice.connectors.formats.files import check_rows, past_limit
 from sluice.connectors.formats.records import decode, interpret
 from sluice.connectors.formats.rows import Row, Unused
 from sluice.connectors.lines import input_name, read_lines
 from sluice.engine.errors import MessageError
-from sluice.engine.limits import MAX_DATASET_BYTES, MAX_DATASET_ROWS
+from sluice.engine.limits import MAX_DATASET_BYTES
 from sluice.engine.messages import Example, Message, Request
 from sluice.engine.streams import Record
 
@@ -32,17 +33,16 @@ def read_dataset(path: Path, format: str | None = None) -> Dataset:
     Each example has an id that is unique in the dataset, and that stays the same when its labels
     or other rows are edited: the file's own id, or else a digest of the words.
     """
-    unused = Unused()
+    name, unused = input_name(path), Unused()
     records, characters = [], 0
     for record in _named(_records(path, format, unused, as_request=False)):
         records.append(record)
-        if len(records) > MAX_DATASET_ROWS:
-            raise past_limit(input_name(path), MAX_DATASET_ROWS, "rows")
+        check_rows(name, len(records))
         # Plain text is the one format that is not measured as it is read.
         if isinstance(record.message, Request):
             characters += len(record.message.text or "")
             if characters > MAX_DATASET_BYTES:
-                raise past_limit(input_name(path), MAX_DATASET_BYTES, "bytes")
+                raise past_limit(name, MAX_DATASET_BYTES, "bytes")
     notes = [what if count == 1 else f"{what} ({count:,})" for what, count in (+unused).items()]
     return Dataset(records, notes)
 
@@ -108,6 +108,10 @@ def _named(records: Iterator[Record]) -> Iterator[Record]:
 
 
 def _digest(example: Example) -> str:
-    """Not the words themselves, because an id may outlive its retracted example."""
-    words = example.text if example.text is not None else [h.text for h in example.nbest or ()]
+    """Not the words themselves, because an id may outlive its retracted example.
+
+    It ignores the spacing and Unicode form, which editors change unasked.
+    """
+    texts = [h.text for h in example.nbest or ()] if example.text is None else [example.text]
+    words = [unicodedata.normalize("NFKC", text).split() for text in texts]
     return hashlib.blake2b(msgspec.json.encode([words, example.context]), digest_size=8).hexdigest()

@@ -4,7 +4,13 @@ import re
 from pathlib import Path
 from typing import Any
 
-from sluice.connectors.formats.files import extension, files_under, read_head, read_json_values
+from sluice.connectors.formats.files import (
+    extension,
+    files_under,
+    holds_nul,
+    read_head,
+    read_json_values,
+)
 from sluice.connectors.lines import STANDARD_STREAM
 from sluice.engine.decoding import decode_json
 from sluice.engine.errors import MessageError, shown
@@ -107,7 +113,7 @@ def _of_content(path: Path, suffix: str) -> str:
 
 def _of_lines(path: Path, lines: list[bytes]) -> str:
     if b"\0" in lines[0]:
-        raise SluiceError(f"{path}: is not UTF-8 text; save it as UTF-8, in a format of --format")
+        raise holds_nul(str(path))
     if any(line.rstrip() == b"nlu:" for line in lines):
         return "rasa"
     if any(len(line) < 1000 and _TABLE_HEADER.match(line) for line in lines[:5]):

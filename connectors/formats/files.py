@@ -5,13 +5,14 @@ import json
 import re
 import zlib
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from sluice.connectors.lines import input_name, open_bytes, read_lines
 from sluice.engine.decoding import decode_json
 from sluice.engine.errors import MessageError
-from sluice.engine.limits import MAX_DATASET_BYTES, MAX_NESTING
+from sluice.engine.limits import MAX_DATASET_BYTES, MAX_DATASET_ROWS, MAX_NESTING
 from sluice.state.errors import SluiceError
 
 _NOT_SPACE = re.compile(r"\S")
@@ -35,8 +36,17 @@ def past_limit(name: str, limit: int, unit: str) -> SluiceError:
     )
 
 
+def check_rows(name: str, rows: int) -> None:
+    if rows > MAX_DATASET_ROWS:
+        raise past_limit(name, MAX_DATASET_ROWS, "rows")
+
+
 def not_utf8(place: str) -> SluiceError:
     return SluiceError(f'{place}: is not UTF-8 text; save it as UTF-8 ("CSV UTF-8" in Excel)')
+
+
+def holds_nul(name: str) -> SluiceError:
+    return SluiceError(f"{name}: holds NUL bytes, as UTF-16 and binary files do; save it as UTF-8")
 
 
 def read_head(path: Path, size: int) -> bytes:
@@ -61,7 +71,7 @@ def read_document(path: Path) -> str:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise not_utf8(f"{name}:{line}") from None
     if "\0" in text:
-        raise not_utf8(name)
+        raise holds_nul(name)
     return text
 
 
@@ -79,6 +89,13 @@ def read_text_lines(path: Path) -> Iterator[tuple[int, str]]:
             raise not_utf8(f"{name}:{number}") from None
         if line:
             yield number, line
+
+
+def read_text_rows(path: Path) -> dict[int, str]:
+    """The lines of a file that has a row on each, by number."""
+    rows = dict(islice(read_text_lines(path), MAX_DATASET_ROWS + 1))
+    check_rows(input_name(path), len(rows))
+    return rows
 
 
 def read_json_values(path: Path) -> list[Any]:

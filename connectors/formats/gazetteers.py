@@ -44,21 +44,13 @@ class Gazetteers:
         return dict(entities)
 
     def rows(self) -> Iterator[Row]:
-        for entity, categories in self._categories().items():
-            for category in categories:
-                entries = iter(self.values[entity].items())
-                while values := dict(islice(entries, _VALUES_IN_A_MESSAGE)):
-                    yield Row(self._places[entity], {"values": {category: values}})
+        """Each list under its entity's name, and under that of each slot that it fills.
 
-    def _categories(self) -> dict[str, list[str]]:
-        """The names to give each entity's list under.
-
-        The models tie a category to a slot of another name by the values that they share. Where
-        they share none, the list is given under the slot's name too.
+        The file says which slots those are. The models would see it only where the list happens
+        to hold many of a slot's labelled values.
         """
-        listed = {entity: set(map(str.casefold, values)) for entity, values in self.values.items()}
-        categories = {entity: [entity] for entity in self.values}
-        for (entity, slot), labelled in self._labelled.items():
-            if entity in listed and slot != entity and labelled.isdisjoint(listed[entity]):
-                categories[entity].append(slot)
-        return categories
+        names = dict.fromkeys([*((entity, entity) for entity in self.values), *self._labelled])
+        for entity, category in names:
+            entries = iter(self.values.get(entity, {}).items())
+            while values := dict(islice(entries, _VALUES_IN_A_MESSAGE)):
+                yield Row(self._places[entity], {"values": {category: values}})

@@ -5,7 +5,8 @@ import re
 from typing import Any
 
 from sluice.engine.errors import MessageError, shown
-from sluice.engine.limits import MAX_NAME_CHARACTERS
+from sluice.engine.fields import over_limit
+from sluice.engine.limits import MAX_CHARACTERS, MAX_NAME_CHARACTERS
 
 # No part may hold the bracket that opens it, so a line of stray brackets is read in linear time.
 _SPAN = re.compile(
@@ -15,8 +16,9 @@ _SPAN = re.compile(
     )""",
     re.VERBOSE,
 )
+_MOST_MARKED_CHARACTERS = 8 * MAX_CHARACTERS  # room for the longest text, with many labels
 _NEAR_MISS = re.compile(r"\] *[({]")
-NEAR_MISSES = "rows whose brackets are not quite [words](slot), and were kept as text"
+NEAR_MISSES = "brackets that are not quite [words](slot): they are read as text"
 
 _ACT = re.compile(
     r"""[\s&,;|]* ( [^\s&,;|()]+ \s* \( (?: "(?:[^"\\]|\\.)*" | [^()"] )* \) )""", re.X
@@ -25,6 +27,8 @@ _ACT = re.compile(
 
 def read_markup(marked: str) -> tuple[str, list[dict[str, Any]]]:
     """The text without its markup, and its entities as Rasa's JSON spells them."""
+    if len(marked) > _MOST_MARKED_CHARACTERS:
+        raise over_limit("text", len(marked), MAX_CHARACTERS, "characters", "shorten it")
     pieces, entities, read, length = [], [], 0, 0
     for match in _SPAN.finditer(marked):
         before, words = marked[read : match.start()], match["words"]
@@ -40,7 +44,7 @@ def _labels(match: re.Match[str]) -> list[dict[str, Any]]:
         return [{"entity": match["slot"], "value": match["value"]}]
     try:
         labels = json.loads(match["labels"])
-    except ValueError:
+    except (ValueError, RecursionError):
         labels = None
     labels = labels if isinstance(labels, list) else [labels]
     if all(isinstance(label, dict) and "entity" in label for label in labels):

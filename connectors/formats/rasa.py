@@ -29,7 +29,7 @@ def _add_file(path: Path, data: RasaData) -> bool:
 
 def _add_folder(folder: Path, data: RasaData) -> bool:
     # A project's tests and results hold NLU data too, which must not be learnt.
-    if (folder / "data").is_dir():
+    if (folder / "data").is_dir() and folder.resolve().name != "data":
         folder /= "data"
     found = False
     for file in files_under(folder):

@@ -17,6 +17,7 @@ class RasaData:
         self.unused = unused
         self.gazetteers = Gazetteers()
         self._rows: list[Row] = []
+        self._seen: set[str] = set()
         self._spans: list[tuple[str, str, dict[str, Any]]] = []  # entity, words and slot
         self._synonyms: list[tuple[str, list[str], str]] = []  # value, forms and place
 
@@ -24,6 +25,10 @@ class RasaData:
         self, text: Any, intent: Any, entities: list[dict[str, Any]], place: str
     ) -> None:
         slots = [slot_of(entity) for entity in entities]
+        if (spelling := repr((text, intent, slots))) in self._seen:
+            self.unused["exact repeats of an example, which Rasa drops too"] += 1
+            return
+        self._seen.add(spelling)
         self._rows.append(Row(place, {"text": text, "intent": intent, "slots": slots}))
         for entity, slot in zip(entities, slots, strict=True):
             self.unused["entity groups"] += entity.get("group") is not None

@@ -3,19 +3,28 @@
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from sluice.connectors.formats.files import read_json, read_text_lines
+from sluice.connectors.formats.files import check_rows, read_json, read_text_rows
 from sluice.connectors.formats.rasa_data import RasaData
 from sluice.connectors.formats.shapes import Scalar, shaped, shaped_file
 from sluice.connectors.lines import input_name
 from sluice.engine.errors import MessageError, shown
 
 
+class _Entity(Struct):
+    entity: Any = None
+    role: Any = None
+    group: Any = None
+    value: Any = None
+    start: int | None = None
+    end: int | None = None
+
+
 class _Example(Struct):
     text: Any = None
     intent: Any = None
-    entities: list[dict[str, Any]] | None = None
+    entities: list[_Entity] | None = None
 
 
 class _Synonym(Struct):
@@ -34,6 +43,7 @@ def add_json(path: Path, data: RasaData) -> bool:
     if not isinstance(document, dict) or "rasa_nlu_data" not in document:
         return False
     sections = shaped_file(document["rasa_nlu_data"], dict[str, list[Any] | None], "Rasa", name)
+    check_rows(name, sum(len(entries or ()) for entries in sections.values()))
     for section, entries in sections.items():
         for index, entry in enumerate(entries or ()):
             place = f"{name}:{section}[{index}]"
@@ -48,7 +58,8 @@ def _add_entry(section: str, entry: Any, path: Path, place: str, data: RasaData)
     if section in ("common_examples", "intent_examples", "entity_examples"):
         example = shaped(entry, _Example, "Rasa")
         intent = None if example.intent == "" else example.intent
-        data.add_example(example.text, intent, example.entities or [], place)
+        entities = [structs.asdict(entity) for entity in example.entities or ()]
+        data.add_example(example.text, intent, entities, place)
     elif section == "entity_synonyms":
         synonym = shaped(entry, _Synonym, "Rasa")
         data.add_synonym(str(synonym.value), [str(form) for form in synonym.synonyms], place)
@@ -77,6 +88,6 @@ def _listed(elements: str, dataset: Path) -> list[str]:
         except (OSError, ValueError):
             break
         if found:
-            return [line for _, line in read_text_lines(file)]
+            return list(read_text_rows(file).values())
     fault = f"{shown(elements)} is no .txt file under {folder}; put it there, or list the values"
     raise MessageError("elements", fault)

@@ -69,7 +69,7 @@ def _add_item(item: Node, name: str, data: RasaData) -> None:
         raise MessageError(kind, "is blank; give it a name")
     if "examples" not in keys:
         raise MessageError("examples", f"is missing under {shown(label)}; {_LIST_REMEDY}")
-    for key in keys.keys() - {kind, "examples"}:
+    for key in sorted(keys.keys() - {kind, "examples"}):
         data.unused[f"the key {shown(key)}"] = 1
     if kind == "regex":
         data.unused["regular expressions"] += 1
@@ -85,12 +85,10 @@ def _add_item(item: Node, name: str, data: RasaData) -> None:
 
 def _examples(node: Node, name: str, data: RasaData) -> Iterator[tuple[str, str]]:
     """Each example, and its place."""
-    if isinstance(node, ScalarNode) and (node.style == "|" or not node.value):
-        return _block_examples(node, name, data)
     if isinstance(node, SequenceNode):
         return _listed_examples(node, name, data)
     # A program that dumps YAML writes the block as a quoted string with line breaks in it.
-    if isinstance(node, ScalarNode) and node.style in ("'", '"'):
+    if isinstance(node, ScalarNode) and (node.style in ("|", "'", '"') or not node.value):
         return _block_examples(node, name, data)
     raise MessageError("examples", f"is not a list of lines; {_LIST_REMEDY}")
 

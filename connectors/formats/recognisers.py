@@ -227,7 +227,7 @@ def _reader_for(data: dict[str, Any]) -> Callable[[dict[str, Any]], Heard] | Non
         return _whisper
     if get("text") is not None:
         return None  # A message of the contract, whose unknown keys are ignored.
-    if "partial" in data or get("type") in _DEEPGRAM_NOTICES:
+    if isinstance(get("partial"), str) or get("type") in _DEEPGRAM_NOTICES:
         return lambda _: None
     if "transcript" in _first(get("alternatives")):
         return lambda result: _google({"results": [result]})
@@ -241,7 +241,11 @@ def _reader_for(data: dict[str, Any]) -> Callable[[dict[str, Any]], Heard] | Non
         return _aws
     if _holds(get("Transcript"), "Results"):
         return _aws_live
-    if isinstance(get("results"), list) or "totalBilledTime" in data:
+    if (
+        "alternatives" in _first(get("results"))
+        or get("results") == []
+        or "totalBilledTime" in data
+    ):
         return _google
     if _holds(get("response"), "results"):
         return lambda operation: _google(operation["response"])

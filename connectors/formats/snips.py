@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from sluice.connectors.formats.files import read_json
+from sluice.connectors.formats.files import check_rows, read_json
 from sluice.connectors.formats.gazetteers import Gazetteers
 from sluice.connectors.formats.rows import Row, Unused
 from sluice.connectors.formats.shapes import Scalar, shaped, shaped_file
@@ -47,6 +47,7 @@ class _Dataset(Struct):
 def read_snips(path: Path, unused: Unused) -> Iterator[Row]:
     name = input_name(path)
     dataset = shaped_file(read_json(path), _Dataset, "Snips", name)
+    check_rows(name, sum(len(intent.utterances) for intent in dataset.intents.values()))
     gazetteers = _gazetteers(dataset, name, unused)
     canonical = {
         (entity, form.casefold()): value

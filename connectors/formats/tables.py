@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sluice.connectors.formats.files import past_limit, read_document
+from sluice.connectors.formats.files import check_rows, read_document
 from sluice.connectors.formats.markup import (
     NEAR_MISSES,
     has_near_miss,
@@ -18,7 +18,8 @@ from sluice.connectors.formats.rows import Row, Unused
 from sluice.connectors.lines import input_name
 from sluice.engine.decoding import decode_record
 from sluice.engine.errors import MessageError, shown
-from sluice.engine.limits import MAX_DATASET_ROWS
+from sluice.engine.fields import over_limit
+from sluice.engine.limits import MAX_ROW_CHARACTERS
 from sluice.state.errors import SluiceError
 
 _COLUMNS = ("text", "intent", "acts", "slots", "context", "id", "out_of_scope", "pin")
@@ -36,28 +37,31 @@ class _Header(NamedTuple):
 
 def read_table(path: Path, unused: Unused) -> Iterator[Row]:
     name, document = input_name(path), read_document(path)
-    if max(document.count("\n"), document.count("\r")) > MAX_DATASET_ROWS + _LINES_ABOVE_THE_HEADER:
-        raise past_limit(name, MAX_DATASET_ROWS, "rows")
+    check_rows(name, max(document.count("\n"), document.count("\r")) - _LINES_ABOVE_THE_HEADER)
     lines = io.StringIO(document, newline=None).readlines()
     header = _find_header(lines, name)
     for column in header.names:
         unused[f"the column {shown(column)}"] = int(bool(column) and column not in _COLUMNS)
-    rows = []
-    for number, cells in _rows(lines, header):
+    rows, index = [], header.line + 1
+    while index < len(lines):
+        place, length = f"{name}:{index + 1}", 1
         try:
-            rows.append(Row(f"{name}:{number}", _message(cells, header, unused)))
+            cells, length = _row_at(lines, index, header.delimiter)
+            if any(cells) and not _repeats(header, cells):
+                rows.append(Row(place, _message(cells, header, unused)))
         except MessageError as error:
-            rows.append(Row(f"{name}:{number}", error))
+            rows.append(Row(place, error.with_traceback(None)))
+        index += length
     _settle_unmarked([row.data for row in rows if isinstance(row.data, dict)])
     return iter(rows)
 
 
 def _settle_unmarked(messages: list[dict[str, Any]]) -> None:
-    """In a file that marks slots up, a row with an intent and no markup has no slots.
+    """In a file that labels slots, a row with an intent and no markup has none.
 
     In any other file they are unknown, as they are beside acts, whose values the models align.
     """
-    if any([message.pop("marked", False) for message in messages]):  # noqa: C419 (pops them all)
+    if any(message.get("slots") for message in messages):
         for message in messages:
             if "intent" in message and "acts" not in message:
                 message.setdefault("slots", [])
@@ -73,6 +77,7 @@ def _find_header(lines: list[str], name: str) -> _Header:
         _Header(index, delimiter, [_column_name(cell) for cell in line.split(delimiter)])
         for index, line in enumerate(lines[:_LINES_ABOVE_THE_HEADER])
         for delimiter in _DELIMITERS
+        if len(line) <= MAX_ROW_CHARACTERS
     ]
     headers = [header for header in headers if "text" in header.names]
     if not headers:
@@ -82,7 +87,7 @@ def _find_header(lines: list[str], name: str) -> _Header:
             "add a header row such as text,intent"
         )
     line, delimiter, _ = max(headers, key=lambda header: len(set(header.names) & set(_COLUMNS)))
-    names = [_column_name(cell) for cell in _loose_cells(lines[line], delimiter) or ["text"]]
+    names = [_column_name(cell) for cell in next(csv.reader([lines[line]], delimiter=delimiter))]
     while names and not names[-1]:
         names.pop()
     for column in _COLUMNS:
@@ -92,27 +97,27 @@ def _find_header(lines: list[str], name: str) -> _Header:
     return _Header(line, delimiter, names)
 
 
-def _rows(lines: list[str], header: _Header) -> Iterator[tuple[int, list[str] | None]]:
-    """Each row that holds something, with its line. Its cells are None if they cannot be told."""
-    index = header.line + 1
-    while index < len(lines):
-        start, cells = index, None
-        if '"' not in lines[start]:
-            index, cells = start + 1, lines[start].split(header.delimiter)
-        else:
-            window = lines[start : start + _LINES_IN_A_ROW]
-            reader = csv.reader(
-                window, delimiter=header.delimiter, skipinitialspace=True, strict=True
-            )
-            try:
-                cells, index = next(reader), start + reader.line_num
-            except csv.Error:
-                cells, index = _loose_cells(lines[start], header.delimiter), start + 1
-        if cells is not None:
-            cells = [cell.strip() for cell in cells]
-            if not any(cells) or _repeats(header, cells):
-                continue
-        yield start + 1, cells
+def _row_at(lines: list[str], index: int, delimiter: str) -> tuple[list[str], int]:
+    """The cells of the row that starts on a line, and how many lines it takes."""
+    line, length = lines[index], 1
+    if len(line) > MAX_ROW_CHARACTERS:
+        raise over_limit("row", len(line), MAX_ROW_CHARACTERS, "characters", "shorten it")
+    window = (lines[at] for at in range(index, min(index + _LINES_IN_A_ROW, len(lines))))
+    reader = csv.reader(window, delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        cells, length = next(reader), reader.line_num
+    except csv.Error:
+        cells = _loose_cells(line, delimiter)
+    return [cell.strip() for cell in cells], length
+
+
+def _loose_cells(line: str, delimiter: str) -> list[str]:
+    """A line whose quotes break the rules of CSV. Most writers of TSV quote nothing."""
+    if delimiter == "\t":
+        return line.split(delimiter)
+    if line.count('"') % 2:
+        raise MessageError("row", 'has a quote that is never closed; write a quote in a cell as ""')
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
 
 
 def _repeats(header: _Header, cells: list[str]) -> bool:
@@ -121,27 +126,12 @@ def _repeats(header: _Header, cells: list[str]) -> bool:
     return len(cells) >= len(header.names) > 1 and all(_column_name(c) == n for c, n in pairs)
 
 
-def _loose_cells(line: str, delimiter: str) -> list[str] | None:
-    """A line whose quotes break the rules of CSV. Most writers of TSV quote nothing."""
-    if delimiter == "\t":
-        return line.split(delimiter)
-    if line.count('"') % 2:
-        return None
-    try:
-        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    except csv.Error:
-        return None
-
-
-def _message(cells: list[str] | None, header: _Header, unused: Unused) -> dict[str, Any]:
-    if cells is None:
-        fault = 'has a quote that is never closed, or a huge cell; write a quote in a cell as ""'
-        raise MessageError("row", fault)
+def _message(cells: list[str], header: _Header, unused: Unused) -> dict[str, Any]:
     if any(cells[len(header.names) :]):
         raise MessageError(
             "row",
             f"has more cells than the header's {len(header.names)}; "
-            f"put a cell that holds {shown(header.delimiter)} in double quotes",
+            f"put a cell that holds {shown(header.delimiter)} in double quotes, or name its column",
         )
     pairs = zip(header.names, cells, strict=False)
     message = {name: _cell(name, cell) for name, cell in pairs if cell and name in _COLUMNS}
@@ -151,7 +141,7 @@ def _message(cells: list[str] | None, header: _Header, unused: Unused) -> dict[s
         message["text"], entities = read_markup(message["text"])
         unused[NEAR_MISSES] += has_near_miss(message["text"])
         if entities:
-            message |= {"slots": [slot_of(entity) for entity in entities], "marked": True}
+            message["slots"] = [slot_of(entity) for entity in entities]
     return message
 
 

@@ -6,7 +6,7 @@ import yaml
 
 from sluice.connectors.formats.files import past_limit, read_document
 from sluice.connectors.lines import input_name
-from sluice.engine.limits import MAX_DATASET_BYTES, MAX_NESTING, MAX_YAML_NODES
+from sluice.engine.limits import MAX_DATASET_BYTES, MAX_DATASET_ROWS, MAX_NESTING
 from sluice.state.errors import SluiceError
 
 _LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
@@ -20,20 +20,25 @@ def read_yaml(path: Path) -> list[yaml.Node]:
         return list(yaml.compose_all(text, _LOADER))
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        fault = f"{line}: is not valid YAML ({error.problem}); indent with spaces, and check quotes"
+        fault = (
+            f"{line}: is not valid YAML ({error.problem}); indent with plain spaces; check quotes"
+        )
     except yaml.reader.ReaderError as error:
         fault = f": holds the control character {error.character:#x}, which YAML forbids; remove it"
     raise SluiceError(name + fault)
 
 
 def _check_size(text: str, name: str) -> None:
-    """Measures the file with its aliases expanded, before anything is built from it."""
+    """Measures the file with its aliases expanded, before anything is built from it.
+
+    Each line of a block counts as a node, because each becomes a row.
+    """
     nodes = characters = 0
     opened: list[tuple[str | None, int, int]] = []
     sizes: dict[str | None, tuple[int, int]] = {}
     for event in yaml.parse(text, _LOADER):
         if isinstance(event, yaml.ScalarEvent):
-            sizes[event.anchor] = 1, len(event.value)
+            sizes[event.anchor] = 1 + event.value.count("\n"), len(event.value)
         if isinstance(event, yaml.ScalarEvent | yaml.AliasEvent):
             more_nodes, more_characters = sizes.get(event.anchor, (1, 0))
             nodes, characters = nodes + more_nodes, characters + more_characters
@@ -46,7 +51,7 @@ def _check_size(text: str, name: str) -> None:
         if len(opened) > MAX_NESTING:
             fault = f"is nested deeper than the limit of {MAX_NESTING} levels; flatten it"
             raise SluiceError(f"{name}: {fault}")
-        if nodes > MAX_YAML_NODES:
-            raise past_limit(name, MAX_YAML_NODES, "YAML nodes, with aliases expanded,")
+        if nodes > MAX_DATASET_ROWS:
+            raise past_limit(name, MAX_DATASET_ROWS, "nodes and lines, with aliases expanded,")
         if characters > MAX_DATASET_BYTES:
             raise past_limit(name, MAX_DATASET_BYTES, "bytes, with aliases expanded,")
