@@ -1,5 +1,6 @@
 """Dialogue act items, such as `inform(food="thai")`, and their one canonical spelling."""
 
+import json
 import re
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,6 +14,7 @@ _ITEM = re.compile(
         \) \s*""",
     re.VERBOSE | re.DOTALL,
 )
+_quoted = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Item(NamedTuple):
@@ -23,7 +25,7 @@ class Item(NamedTuple):
     def __str__(self) -> str:
         if self.value is None:
             return f"{self.act}({self.slot})"
-        return f"{self.act}({self.slot}={msgspec.json.encode(self.value).decode()})"
+        return f"{self.act}({self.slot}={_quoted(self.value)})"
 
 
 @lru_cache(maxsize=4096)

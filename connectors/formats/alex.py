@@ -4,7 +4,13 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from pathlib import Path
 
-from sluice.connectors.formats.files import extension, files_under, read_text_rows
+from sluice.connectors.formats.files import (
+    bare_name,
+    beside,
+    extension,
+    files_under,
+    read_text_rows,
+)
 from sluice.connectors.formats.markup import split_acts
 from sluice.connectors.formats.rows import Row, Unused
 from sluice.engine.errors import MessageError, shown
@@ -15,19 +21,12 @@ def read_alex(path: Path, unused: Unused) -> Iterator[Row]:
     """`path` is either file of a pair, or a folder of pairs."""
     named = [f for f in files_under(path) if extension(f) == ".sem"] if path.is_dir() else [path]
     for file in named:
-        semantics, transcripts = _sibling(file, ".sem"), _sibling(file, ".trn")
+        stem = Path(bare_name(file)).stem
+        semantics, transcripts = beside(file, f"{stem}.sem"), beside(file, f"{stem}.trn")
         if transcripts is None:
             fault = "has no .trn file beside it" if file.exists() else "does not exist"
             raise SluiceError(f"{file}: {fault}; give the words in a .trn file of the same name")
         yield from _pair(transcripts, semantics)
-
-
-def _sibling(file: Path, suffix: str) -> Path | None:
-    def stem(path: Path) -> str:
-        return Path(path.name.lower().removesuffix(".gz")).stem
-
-    beside = (file, *sorted(file.parent.glob("*")))
-    return next((f for f in beside if extension(f) == suffix and stem(f) == stem(file)), None)
 
 
 def _pair(transcripts: Path, semantics: Path | None) -> Iterator[Row]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from sluice.connectors.formats.files import files_under, read_text_rows
+from sluice.connectors.formats.files import bare_name, files_under, read_text_rows
 from sluice.connectors.formats.rows import Row, Unused
 from sluice.connectors.formats.tags import tagged
 from sluice.engine.errors import MessageError
@@ -14,13 +14,13 @@ from sluice.state.errors import SluiceError
 def read_bio(path: Path, unused: Unused) -> Iterator[Row]:
     """`path` is the folder, or any of its three files."""
     folder = path if path.is_dir() else path.parent
-    files = {file.name.lower().removesuffix(".gz"): file for file in sorted(folder.glob("*"))}
+    files = {bare_name(file): file for file in sorted(folder.glob("*"))}
     if "seq.in" not in files:
-        inner = [str(f.parent) for f in files_under(folder) if f.name.lower() == "seq.in"]
+        inner = [str(f.parent) for f in files_under(folder) if bare_name(f) == "seq.in"]
         remedy = f"name one of {', '.join(inner[:5])}" if inner else "put the words there"
         raise SluiceError(f"{folder}: has no seq.in; {remedy}")
     words = read_text_rows(files["seq.in"])
-    tags, intents = (_beside(words, files.get(name)) for name in ("seq.out", "label"))
+    tags, intents = (_matched(words, files.get(name)) for name in ("seq.out", "label"))
     for number, line in words.items():
         place, tokens = f"{files['seq.in']}:{number}", line.split()
         example: dict[str, Any] = {"text": " ".join(tokens), "intent": intents.get(number)}
@@ -33,7 +33,7 @@ def read_bio(path: Path, unused: Unused) -> Iterator[Row]:
             yield Row(place, example)
 
 
-def _beside(words: dict[int, str], file: Path | None) -> dict[int, str]:
+def _matched(words: dict[int, str], file: Path | None) -> dict[int, str]:
     """The file's lines, by the number of the line of words that each belongs to."""
     if file is None:
         return {}

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sluice.connectors.formats.files import (
+    bare_name,
     extension,
     files_under,
     holds_nul,
@@ -44,11 +45,11 @@ _REMEDIES = {
     **dict.fromkeys([".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst"], "unpack it first"),
     ".md": "convert Rasa's Markdown to YAML with `rasa data convert nlu`",
 }
-BIO_FILES = ("seq.in", "seq.out", "label")
+_BIO_FILES = ("seq.in", "seq.out", "label")
 
 _HEAD_BYTES = 256 * 1024
 _HEAD_LINES = 50
-_TAGGED_LINE = re.compile(rb"\s(O|[BI]-\S+)\s*$")
+_TAGGED_LINE = re.compile(rb"\s(O|[BIESLU]-\S+)\s*$")
 _TABLE_HEADER = re.compile(rb'(?i)(?=.*\b(intent|acts)\b)(.*[\t,;])?[ "]*text[ "]*([\t,;]|$)')
 
 
@@ -69,12 +70,12 @@ def detect(path: Path, format: str | None = None) -> str:
         raise SluiceError(f"{path}: Sluice does not read {suffix} files; {_REMEDIES[suffix]}")
     if not path.is_file():
         return "jsonl"  # A pipe can be read only once, and a log may not have been started yet.
-    return "bio" if path.name.lower() in BIO_FILES else _of_content(path, suffix)
+    return "bio" if bare_name(path) in _BIO_FILES else _of_content(path, suffix)
 
 
 def _of_folder(folder: Path) -> str:
     files = files_under(folder)
-    names, suffixes = {file.name.lower() for file in files}, set(map(extension, files))
+    names, suffixes = set(map(bare_name, files)), set(map(extension, files))
     if "seq.in" in names:
         return "bio"
     if "log.json" in names:

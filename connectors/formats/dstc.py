@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from sluice.connectors.formats.files import extension, files_under, read_json
+from sluice.connectors.formats.files import bare_name, beside, extension, files_under, read_json
 from sluice.connectors.formats.rows import Row, Unused
 from sluice.connectors.formats.shapes import Scalar, shaped_file
 from sluice.engine.errors import MessageError
@@ -73,21 +73,17 @@ def read_dstc(path: Path, unused: Unused) -> Iterator[Row]:
     if path.is_dir():
         files = [file for file in files_under(path) if extension(file) == ".json"]
         for file in files:
-            if file.name.lower().startswith("ontology"):
+            if bare_name(file).startswith("ontology"):
                 yield _ontology(file)
         for log in files:
-            if log.name.lower() == _LOG:
+            if bare_name(log) == _LOG:
                 yield from _call_or_error(log, unused)
-    elif path.name.lower() == _LABEL:
-        yield from _call(_beside(path, _LOG), unused)
+    elif bare_name(path) == _LABEL:
+        yield from _call(beside(path, _LOG) or path.with_name(_LOG), unused)
     elif isinstance(document := read_json(path), dict) and "turns" in document:
         yield from _call(path, unused)
     else:
         yield _ontology(path)
-
-
-def _beside(file: Path, name: str) -> Path:
-    return next((f for f in file.parent.iterdir() if f.name.lower() == name), file.with_name(name))
 
 
 def _ontology(file: Path) -> Row:
@@ -105,7 +101,7 @@ def _call_or_error(log: Path, unused: Unused) -> Iterator[Row]:
 def _call(log: Path, unused: Unused) -> Iterator[Row]:
     call = shaped_file(read_json(log), _Log, "DSTC2", str(log))
     labelled = {}
-    if (label := _beside(log, _LABEL)).exists():
+    if label := beside(log, _LABEL):
         turns = shaped_file(read_json(label), _Labels, "DSTC2", str(label)).turns
         labelled = {turn.turn_index: turn for turn in turns}
     unused["dialogue state labels, and the deployed parser's answers"] = 1

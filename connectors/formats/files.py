@@ -10,17 +10,27 @@ from pathlib import Path
 from typing import Any
 
 from sluice.connectors.lines import input_name, open_bytes, read_lines
+from sluice.engine import fields
 from sluice.engine.decoding import decode_json
 from sluice.engine.errors import MessageError
-from sluice.engine.limits import MAX_DATASET_BYTES, MAX_DATASET_ROWS, MAX_NESTING
+from sluice.engine.limits import MAX_DATASET_BYTES, MAX_DATASET_ROWS
 from sluice.state.errors import SluiceError
 
 _NOT_SPACE = re.compile(r"\S")
 
 
+def bare_name(path: Path) -> str:
+    """In lower case, and without a final `.gz`."""
+    return path.name.lower().removesuffix(".gz")
+
+
 def extension(path: Path) -> str:
-    """In lower case, and ignoring a final `.gz`."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    return Path(bare_name(path)).suffix
+
+
+def beside(path: Path, name: str) -> Path | None:
+    """The file of this bare name in the same folder."""
+    return next((f for f in (path, *sorted(path.parent.glob("*"))) if bare_name(f) == name), None)
 
 
 def files_under(folder: Path) -> list[Path]:
@@ -39,6 +49,10 @@ def past_limit(name: str, limit: int, unit: str) -> SluiceError:
 def check_rows(name: str, rows: int) -> None:
     if rows > MAX_DATASET_ROWS:
         raise past_limit(name, MAX_DATASET_ROWS, "rows")
+
+
+def too_deep(name: str) -> SluiceError:
+    return SluiceError(f"{name}: {fields.too_deep('').message}")
 
 
 def not_utf8(place: str) -> SluiceError:
@@ -111,7 +125,7 @@ def read_json_values(path: Path) -> list[Any]:
     except ValueError:
         fault = " holds a number of thousands of digits; write it as a string"
     except RecursionError:
-        fault = f" is nested deeper than the limit of {MAX_NESTING} levels; flatten it"
+        raise too_deep(input_name(path)) from None
     raise SluiceError(f"{input_name(path)}:{fault}")
 
 

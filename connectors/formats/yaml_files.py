@@ -4,7 +4,7 @@ from pathlib import Path
 
 import yaml
 
-from sluice.connectors.formats.files import past_limit, read_document
+from sluice.connectors.formats.files import past_limit, read_document, too_deep
 from sluice.connectors.lines import input_name
 from sluice.engine.limits import MAX_DATASET_BYTES, MAX_DATASET_ROWS, MAX_NESTING
 from sluice.state.errors import SluiceError
@@ -19,6 +19,8 @@ def read_yaml(path: Path) -> list[yaml.Node]:
         _check_size(text, name)
         return list(yaml.compose_all(text, _LOADER))
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # The scanner reads ahead, to its own limit.
+            raise too_deep(name) from None
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         fault = (
             f"{line}: is not valid YAML ({error.problem}); indent with plain spaces; check quotes"
@@ -49,8 +51,7 @@ def _check_size(text: str, name: str) -> None:
             anchor, nodes_before, characters_before = opened.pop()
             sizes[anchor] = nodes - nodes_before, characters - characters_before
         if len(opened) > MAX_NESTING:
-            fault = f"is nested deeper than the limit of {MAX_NESTING} levels; flatten it"
-            raise SluiceError(f"{name}: {fault}")
+            raise too_deep(name)
         if nodes > MAX_DATASET_ROWS:
             raise past_limit(name, MAX_DATASET_ROWS, "nodes and lines, with aliases expanded,")
         if characters > MAX_DATASET_BYTES:
