@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 from river.linear_model import LogisticRegression
 
@@ -13,8 +14,6 @@ from sluice.engine import Engine
 from sluice.engine.evaluation.protocols import examples_of
 from sluice.engine.messages import Example, to_wire
 
-# The plain loop learns every tenth turn. It then meets fewer items, which is in its favour.
-PLAIN_LOOP_STRIDE = 10
 BATCH = 250  # messages that share a commit, as those of a busy source do
 
 
@@ -44,8 +43,7 @@ def loop(options: Options) -> Iterator[Figure]:
     with Engine(workloads.scratch() / "state") as engine:
         batches = [messages[start : start + BATCH] for start in range(0, len(messages), BATCH)]
         in_batches = timing.seconds(lambda: [engine.learn_many(batch) for batch in batches])
-    sample = turns[::PLAIN_LOOP_STRIDE]
-    plain = len(sample) / timing.seconds(lambda: _plain_river_loop(sample))
+    plain = len(turns) / timing.seconds(lambda: _plain_river_loop(turns))
     yield Figure("A plain River loop on dstc2", plain, "examples a second")
     for name, taken in (
         (f"The loop, in batches of {BATCH}, journal included", in_batches),
@@ -57,15 +55,17 @@ def loop(options: Options) -> Iterator[Figure]:
 
 
 def _plain_river_loop(turns: Sequence[Example]) -> None:
-    """One pass, with `learn_one` on the classifier of every item seen so far, and no journal."""
+    """One pass, with `learn_one` on the classifier of every item so far, over n-grams and skip bigrams."""
     classifiers: dict[str, LogisticRegression] = {}
     for turn in turns:
         features: Counter[str] = Counter()
         for hypothesis in turn.nbest:
             words = hypothesis.text.split()
-            for length in range(1, 5):
-                for start in range(len(words) - length + 1):
-                    features[" ".join(words[start : start + length])] += hypothesis.p
+            for start, end in combinations(range(len(words) + 1), 2):
+                if end - start <= 4:
+                    features[" ".join(words[start:end])] += hypothesis.p
+                if 3 <= end - start <= 4:
+                    features[f"{words[start]} *{end - start} {words[end - 1]}"] += hypothesis.p
         for item in set(turn.acts) - classifiers.keys():
             classifiers[item] = LogisticRegression()
         plain_dict = dict(features)

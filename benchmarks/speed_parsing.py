@@ -38,7 +38,7 @@ def parse_others(options: Options) -> Iterator[Figure]:
 
 
 def bulk(options: Options) -> Iterator[Figure]:
-    for workload, count in ((SNIPS, 200_000), (DSTC2, 50_000)):
+    for workload, count in ((SNIPS, 400_000), (DSTC2, 100_000)):
         yield from _bulk(workload, 1000 if options.quick else count, options)
 
 
@@ -123,7 +123,7 @@ def _bulk(workload: Workload, count: int, options: Options) -> Iterator[Figure]:
     file = workloads.snapshot_file(workload, options)
     snapshot = Snapshot.load(file)
     requests = list(islice(cycle(workload.requests(options)), count))
-    batch = requests[: count // 10]
+    batch = requests[: count // 20]
     snapshot.parse_many(batch)
     calls = {
         "single calls": lambda: [snapshot.parse(request) for request in batch],

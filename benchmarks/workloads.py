@@ -58,10 +58,9 @@ def model(engine: Contender, workload: Workload, options: Options) -> Model:
 
 @cache
 def start_up_cost() -> Cost:
-    """The cost of learning two examples, once a first try has compiled whatever it needed."""
+    """The least cost of learning two examples. The first try also compiles the kernels."""
     rows = write("two.jsonl", SNIPS._replace(size=2).changes(Options(dev=True)))
-    harness.train_sluice(rows, scratch())
-    return harness.train_sluice(rows, scratch()).cost
+    return min(harness.train_sluice(rows, scratch()).cost for _ in range(3))
 
 
 def snapshot_file(workload: Workload, options: Options) -> Path:
