@@ -55,7 +55,7 @@ def loop(options: Options) -> Iterator[Figure]:
 
 
 def _plain_river_loop(turns: Sequence[Example]) -> None:
-    """One pass, with `learn_one` on the classifier of every item so far, over n-grams and skip bigrams."""
+    """One pass of `learn_one` for every item so far, on n-grams and skip bigrams."""
     classifiers: dict[str, LogisticRegression] = {}
     for turn in turns:
         features: Counter[str] = Counter()

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.skipif(not corpora.available(), reason=corpora.MISSING)
 
 DEV = Options(dev=True)
 
-# Each is about two points under the score when it was set.
+# Raise a floor when the score rises, to a little under it.
 FLOORS = [
     (Workload("snips", 100), "frame accuracy", 0.30),
     (Workload("snips", 800), "frame accuracy", 0.60),
