@@ -11,9 +11,7 @@ from sluice.engine.errors import MessageError
 from sluice.state.errors import SluiceError
 
 
-def read_bio(path: Path, unused: Unused) -> Iterator[Row]:
-    """`path` is the folder, or any of its three files."""
-    folder = path if path.is_dir() else path.parent
+def read_bio(folder: Path, unused: Unused) -> Iterator[Row]:
     files = {bare_name(file): file for file in sorted(folder.glob("*"))}
     if "seq.in" not in files:
         inner = [str(f.parent) for f in files_under(folder) if bare_name(f) == "seq.in"]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from sluice.connectors.formats.detection import READERS, detect
+from sluice.connectors.formats.detection import READERS, detect, origin
 from sluice.connectors.formats.files import check_rows, past_limit
 from sluice.connectors.formats.records import decode, interpret
 from sluice.connectors.formats.rows import Row, Unused
@@ -25,6 +25,7 @@ from sluice.engine.streams import Record
 class Dataset:
     records: list[Record]
     notes: list[str]  # what the file held that Sluice does not use
+    origin: Path  # the same whichever of its files was named, so ids can be scoped to it
 
 
 def read_dataset(path: Path, format: str | None = None) -> Dataset:
@@ -33,7 +34,7 @@ def read_dataset(path: Path, format: str | None = None) -> Dataset:
     Each example has an id that is unique in the dataset, and that stays the same when its labels
     or other rows are edited: the file's own id, or else a digest of the words.
     """
-    name, unused = input_name(path), Unused()
+    name, format, unused = input_name(path), detect(path, format), Unused()
     records, characters = [], 0
     for record in _named(_records(path, format, unused, as_request=False)):
         records.append(record)
@@ -44,7 +45,7 @@ def read_dataset(path: Path, format: str | None = None) -> Dataset:
             if characters > MAX_DATASET_BYTES:
                 raise past_limit(name, MAX_DATASET_BYTES, "bytes")
     notes = [what if count == 1 else f"{what} ({count:,})" for what, count in (+unused).items()]
-    return Dataset(records, notes)
+    return Dataset(records, notes, origin(path, format))
 
 
 def read_records(
@@ -62,8 +63,8 @@ def _records(
         return _stream(path, as_request)
     # Imported on demand, so that a command that reads JSON Lines pays for no other parser.
     module, function = READERS[format].split(":")
-    rows = getattr(import_module(f"{__package__}.{module}"), function)(path, unused)
-    return (_validated(row, as_request) for row in rows)
+    read = getattr(import_module(f"{__package__}.{module}"), function)
+    return (_validated(row, as_request) for row in read(origin(path, format), unused))
 
 
 def _stream(path: Path, as_request: bool) -> Iterator[Record]:

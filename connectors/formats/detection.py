@@ -6,6 +6,7 @@ from typing import Any
 
 from sluice.connectors.formats.files import (
     bare_name,
+    beside,
     extension,
     files_under,
     holds_nul,
@@ -71,6 +72,21 @@ def detect(path: Path, format: str | None = None) -> str:
     if not path.is_file():
         return "jsonl"  # A pipe can be read only once, and a log may not have been started yet.
     return "bio" if bare_name(path) in _BIO_FILES else _of_content(path, suffix)
+
+
+def origin(path: Path, format: str) -> Path:
+    """The one path of a dataset that can be named in several ways, such as by either of a pair."""
+    if not path.exists():
+        return path
+    if path.is_dir():
+        # A Rasa project's tests and results hold NLU data too, which must not be learnt.
+        is_project = (path / "data").is_dir() and path.resolve().name != "data"
+        return path / "data" if format == "rasa" and is_project else path
+    if format == "bio" or (format == "dstc" and bare_name(path) in ("log.json", "label.json")):
+        return path.parent
+    if format == "alex":
+        return beside(path, f"{Path(bare_name(path)).stem}.sem") or path
+    return path
 
 
 def _of_folder(folder: Path) -> str:

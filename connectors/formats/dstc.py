@@ -69,17 +69,17 @@ class _Ontology(Struct):
 
 
 def read_dstc(path: Path, unused: Unused) -> Iterator[Row]:
-    """`path` is a folder with calls and ontologies at any depth, a call's file or an ontology."""
+    """`path` is a folder with calls and ontologies at any depth, one log or one ontology."""
     if path.is_dir():
         files = [file for file in files_under(path) if extension(file) == ".json"]
         for file in files:
             if bare_name(file).startswith("ontology"):
                 yield _ontology(file)
-        for log in files:
-            if bare_name(log) == _LOG:
-                yield from _call_or_error(log, unused)
-    elif bare_name(path) == _LABEL:
-        yield from _call(beside(path, _LOG) or path.with_name(_LOG), unused)
+        for file in files:
+            if bare_name(file) == _LOG:
+                yield from _call_or_error(file, unused)
+            elif bare_name(file) == _LABEL and not beside(file, _LOG):
+                yield Row(str(file), MessageError("file", f"has no {_LOG} beside it; put it there"))
     elif isinstance(document := read_json(path), dict) and "turns" in document:
         yield from _call(path, unused)
     else:

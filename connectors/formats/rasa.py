@@ -1,4 +1,4 @@
-"""Rasa's training data: a YAML or JSON file, a data folder, or a project that has one."""
+"""Rasa's training data: a YAML or JSON file, or a folder of them."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -28,9 +28,6 @@ def _add_file(path: Path, data: RasaData) -> bool:
 
 
 def _add_folder(folder: Path, data: RasaData) -> bool:
-    # A project's tests and results hold NLU data too, which must not be learnt.
-    if (folder / "data").is_dir() and folder.resolve().name != "data":
-        folder /= "data"
     found = False
     for file in files_under(folder):
         if extension(file) not in (".yml", ".yaml", ".json"):

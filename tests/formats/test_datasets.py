@@ -259,6 +259,14 @@ def test_as_requests_a_dataset_loses_its_labels_even_bad_ones(tmp_path):
     assert [r.message for r in read_records(path, as_request=True)] == [Request("to York", id="4")]
 
 
+@pytest.mark.parametrize(
+    "names",
+    [["bio", "bio/label"], ["talk.sem", "talk.trn"], ["dstc/call-1", "dstc/call-1/log.json"]],
+)
+def test_a_dataset_has_one_origin_whichever_file_is_named(names):
+    assert {read_dataset(FIXTURES / name).origin for name in names} == {FIXTURES / names[0]}
+
+
 def ids(tmp_path, rows, header="text,intent"):
     return [e.id for e in examples(write(tmp_path / "a.csv", "\n".join([header, *rows])))]
 
