@@ -60,12 +60,13 @@ def open_source(source: str, reading: Reading, archive: Archive | None = None) -
         if archive is None:
             return RecordsSource(read_records(path, format, as_request=reading.as_request))
         return DatasetSource(path, format, archive, prune=reading.prune)
-    if _is_pipe(path):
+    # A file that is only parsed needs no position, and is quicker decoded on a second core.
+    if _is_pipe(path) or reading.as_request:
         return PipeSource(path, as_request=reading.as_request)
     stream = f"file:{archive.file_key(path) if archive else path}"
     if reading.follow:
         return LogSource(path, stream)
-    return FileSource(path, stream, as_request=reading.as_request)
+    return FileSource(path, stream)
 
 
 def open_sink(sink: str) -> Sink:

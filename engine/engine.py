@@ -135,7 +135,7 @@ class Engine(Reporter):
             return recorder.journal.positions()
 
     def on_rebuild(self, listener: Callable[[], None]) -> None:
-        """Call this after each swap, on the rebuild's thread. It may take a `snapshot()`."""
+        """Call this after each swap, on the rebuild's thread. It may not start another."""
         self._rebuilder.listeners.append(listener)
 
     def sync(self) -> None:

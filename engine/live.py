@@ -8,7 +8,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Any
 
 from sluice.engine.errors import MessageError
 from sluice.engine.evaluation.scorecard import as_heard
@@ -19,6 +18,7 @@ from sluice.engine.parser import Parser
 from sluice.engine.recovery import Checkpoint, Stamp, recover
 from sluice.engine.replay import Backlog, Step, replay
 from sluice.engine.results import Result
+from sluice.engine.slots.crf import Crf
 from sluice.engine.snapshot import answer_each
 from sluice.engine.status import Status
 from sluice.engine.threads import FairLock
@@ -47,6 +47,7 @@ class LiveModel:
         self._monitor = Monitor(status, clock)
         self._writing, self._reading, self._saving = FairLock(), FairLock(), threading.Lock()
         self._closed = False
+        self._saved: Stamp | None = None
         self._recover()
 
     def parse(self, request: Request) -> Result:
@@ -115,8 +116,10 @@ class LiveModel:
         with closing(self.folder.read_journal()) as journal, journal.transaction():
             return Backlog.after(0, journal)
 
-    def swap_crf(self, crf: Any, version: int) -> None:
+    def swap_crf(self, crf: Crf, version: int, *, replacing: int) -> None:
         with self.writing(), self._reading:
+            if self._status.crf_version != replacing:
+                raise StateError("the model went back to its checkpoint during the rebuild")
             self._learner.install_prepared(crf)
             self._status.crf_version = version
 

@@ -74,5 +74,6 @@ class Loop:
                     reject_sink.add(record, outcome)
             else:
                 self.tally[outcome.effect] += 1
-        for sink in (self._sink, *self._reject_sinks):
-            sink.flush()
+        self._sink.flush()
+        for reject_sink in self._reject_sinks:
+            reject_sink.flush()

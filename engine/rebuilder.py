@@ -115,12 +115,14 @@ class Rebuilder:
         status.rebuilds += 1
 
     def _train_and_swap(self, cancelled: threading.Event) -> None:
-        model = self._model
+        model, last = self._model, self._status.crf_version
         backlog = model.whole_journal()
-        job = Job(backlog, relearn=backlog.last_removal > self._status.crf_version)
-        with tempfile.TemporaryDirectory(dir=model.folder and model.folder.scratch) as scratch:
+        job = Job(backlog, relearn=backlog.last_removal > last)
+        with tempfile.TemporaryDirectory(
+            dir=model.folder.scratch if model.folder else None
+        ) as scratch:
             document = self._trainer(job, Path(scratch), cancelled)
         if job.relearn:
             model.swap_learner(Learner.load(document), backlog.version)
         else:
-            model.swap_crf(prepare(document), backlog.version)
+            model.swap_crf(prepare(document), backlog.version, replacing=last)

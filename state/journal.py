@@ -112,7 +112,7 @@ class Journal:
         """Erase deleted text from the file and its log. Call it outside a transaction."""
         if self.database.scrub():
             with self.transaction():
-                self._draft.unscrubbed = 0
+                self._draft.unscrubbed = len(self._run("SELECT 1 FROM removals LIMIT 1"))
 
     # Reading changes
 
@@ -143,7 +143,7 @@ class Journal:
         SQLite joins each page by itself: fetching row by row would hand the interpreter's lock
         back and forth once a row, which takes minutes beside a busy thread.
         """
-        pages = []
+        pages: list[bytes] = []
         while True:
             [(last, page)] = self._run(
                 "SELECT max(version), CAST('[' || group_concat(row) || ']' AS BLOB) FROM"

@@ -4,6 +4,7 @@ Each command is the function of its own name in the module of that name. Such a 
 anything heavy inside the function, so that `--help` and `status` start at once.
 """
 
+import gc
 import importlib
 import os
 import sys
@@ -11,6 +12,7 @@ import sys
 import typer
 
 from sluice.connectors.cli.console import say, show_logs
+from sluice.connectors.cli.evaluate import evaluate
 from sluice.state.errors import SluiceError
 
 COMMANDS: list[str] = [
@@ -33,6 +35,7 @@ app = typer.Typer(
 )
 for _name in COMMANDS:
     app.command(_name)(getattr(importlib.import_module(f"{__name__}.{_name}"), _name))
+app.command("eval")(evaluate)  # a function of that name would hide the builtin
 
 
 @app.callback()
@@ -43,6 +46,10 @@ def _before_any_command() -> None:
 def main() -> None:
     # Sluice does no dense algebra, and idle BLAS threads spin on every core as numpy starts.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing numba and River makes many objects and no garbage; collecting as they load is waste.
+    gc.set_threshold(20_000)
+    # Compiled code and SQLite give up the interpreter's lock, and wait this long to get it back.
+    sys.setswitchinterval(0.0005)
     try:
         app(prog_name="sluice")
     except SluiceError as error:
@@ -52,3 +59,5 @@ def main() -> None:
         place = f"{error.filename}: " if error.filename else ""
         say(f"error: {place}{error.strerror or error}")
         sys.exit(1)
+    finally:
+        gc.freeze()  # Nor is there any use in collecting them on the way out.

@@ -42,7 +42,8 @@ def run(
     # The sink opens second: a refused second writer must not mend the first one's results file.
     with open_answerer(state, model, keep_requests) as answerer, closing(open_sink(out)) as sink:
         engine = None if isinstance(answerer, Replica) else answerer
-        opened = [open_source(source, reading, engine and engine.archive) for source in sources]
+        archive = engine.archive if engine else None
+        opened = [open_source(source, reading, archive) for source in sources]
         loop = Loop(answerer, opened, sink, [Complaints()])
         stopper.will(loop.stop)
         loop.run()

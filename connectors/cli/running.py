@@ -1,5 +1,6 @@
 """What the commands that run the loop share: signals, and telling of bad messages."""
 
+import gc
 import signal
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -75,11 +76,14 @@ def open_answerer(
     state: Path | None, model: str | None, keep_requests: timedelta | None
 ) -> "Engine | Replica":
     if model is not None:
-        return open_replica(model)
-    warn_if_compiling()
-    from sluice.engine.engine import Engine
+        answerer: Engine | Replica = open_replica(model)
+    else:
+        warn_if_compiling()
+        from sluice.engine import engine
 
-    return Engine(state, keep_requests=keep_requests)
+        answerer = engine.Engine(state, keep_requests=keep_requests)
+    gc.freeze()  # A full collection over the libraries' objects would pause every request.
+    return answerer
 
 
 def summary(tally: Mapping[str, int], phrases: Mapping[str, tuple[str, str]]) -> str:

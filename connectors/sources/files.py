@@ -55,12 +55,11 @@ class OpenFile:
 class FileSource:
     finite = True
 
-    def __init__(self, path: Path, stream: str, *, as_request: bool = False) -> None:
+    def __init__(self, path: Path, stream: str) -> None:
         """`stream` is the name of its position."""
         self.resumed = False
         self._path = path
         self._stream = stream
-        self._as_request = as_request
         self._file: OpenFile | None = None
 
     def open(self, positions: Positions) -> None:
@@ -70,16 +69,17 @@ class FileSource:
             if self.resumed:
                 log.info("%s: resuming after line %d", self._path, position.mark.line)
             else:
-                log.info("%s: has changed since it was read, so it is a new stream", self._path)
+                log.info(
+                    "%s: has changed, so it is a new stream; rows with no id count again",
+                    self._path,
+                )
         self._file = self._file or OpenFile(self._path)
 
     def poll(self, timeout: float) -> Batch | None:
         if (file := self._file) is None:
             return None
         lines = file.reader.read()
-        records = records_of(
-            file.reader.finish() if lines is None else lines, file.reader.name, self._as_request
-        )
+        records = records_of(file.reader.finish() if lines is None else lines, file.reader.name)
         if lines is None:
             self.close()
             # A bad last line with no ending may be only half written. Leave it for the next run.

@@ -5,9 +5,9 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from sluice.connectors.lines import Line, LineReader, input_name, open_bytes
+from sluice.connectors.lines import LineReader, input_name, open_bytes
 from sluice.connectors.sources.files import records_of
-from sluice.engine.streams import Batch, Positions
+from sluice.engine.streams import Batch, Positions, Record
 
 
 class PipeSource:
@@ -17,8 +17,8 @@ class PipeSource:
         self._path = path
         self._name = input_name(path)
         self._as_request = as_request
-        # A read may block for ever, so it has a thread, which keeps just ahead of the loop.
-        self._chunks: queue.Queue[list[Line] | Exception | None] = queue.Queue(maxsize=1)
+        # A read may block for ever, so it has a thread, which decodes just ahead of the loop.
+        self._chunks: queue.Queue[list[Record] | Exception | None] = queue.Queue(maxsize=1)
 
     def open(self, positions: Positions) -> None:
         threading.Thread(target=self._read, name="sluice-pipe", daemon=True).start()
@@ -28,11 +28,7 @@ class PipeSource:
             chunk = self._chunks.get(timeout=timeout)
             if isinstance(chunk, Exception):
                 raise chunk
-            return (
-                None
-                if chunk is None
-                else Batch(records_of(chunk, self._name, self._as_request), {})
-            )
+            return None if chunk is None else Batch(chunk, {})
         return Batch([], {})
 
     def commit(self, positions: Positions) -> None:
@@ -46,8 +42,8 @@ class PipeSource:
             with open_bytes(self._path) as file:
                 reader = LineReader(file, self._name)
                 while (lines := reader.read()) is not None:
-                    self._chunks.put(lines)
-                self._chunks.put(reader.finish())
+                    self._chunks.put(records_of(lines, self._name, self._as_request))
+                self._chunks.put(records_of(reader.finish(), self._name, self._as_request))
             self._chunks.put(None)
         except Exception as error:
             self._chunks.put(error)

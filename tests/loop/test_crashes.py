@@ -1,0 +1,72 @@
+"""Promises 2 and 3, with real processes: signals, kills, restarts and a full disk."""
+
+import os
+import random
+import resource
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks import kills
+from sluice.engine import Snapshot
+from sluice.engine.status import read_status
+from tests.support import answers, append, from_lines, lessons, wait_until
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_kills_lose_nothing_and_double_nothing(kernels, tmp_path):
+    stream = kills.mixed_stream(lessons(1200), random.Random(0))
+    verdict = kills.trial(kills.Files(tmp_path), stream, tmp_path / "state", kills=4)
+    assert verdict == kills.Verdict(verdict.kills, 0, 0, 0, 0, 0)
+    assert verdict.kills.total() == 4
+
+
+def test_stopping_halfway_under_another_hash_seed_gives_the_same_model(sluice, tmp_path):
+    rows = lessons(1000, ids=False)
+    for seed, state, part in [
+        (1, "once", rows),
+        (2, "twice", rows[:500]),
+        (3, "twice", rows[500:]),
+    ]:
+        log = append(tmp_path / f"{state}.jsonl", *part)
+        sluice("learn", log, "--state", state, env=os.environ | {"PYTHONHASHSEED": str(seed)})
+    once, twice = Snapshot.load(tmp_path / "once"), Snapshot.load(tmp_path / "twice")
+    assert (twice.version, answers(twice)) == (1000, answers(once))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_cleanly_and_the_next_run_resumes(sluice, start_sluice, tmp_path, number):
+    pairs = [(row, {"id": n, "text": "hi"}) for n, row in enumerate(lessons(3000, ids=False))]
+    log = append(tmp_path / "log.jsonl", *(message for pair in pairs for message in pair))
+    out, arguments = tmp_path / "out.jsonl", ("run", log, "--state", "state", "--out", "out.jsonl")
+    learner = start_sluice(*arguments, "--follow")
+    wait_until(lambda: out.exists() and out.stat().st_size)
+    learner.send_signal(number)
+    assert learner.wait() == 0
+    assert (tmp_path / "state" / "checkpoint.msgpack").exists()
+    sluice(*arguments)
+    answered = [(result["id"], result["version"]) for result in from_lines(out.read_text())]
+    assert answered == [(n, n + 1) for n in range(3000)]
+
+
+def test_a_full_disk_stops_the_learner_and_loses_nothing(sluice, tmp_path):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))
+
+    log = append(tmp_path / "log.jsonl", *lessons(3000, ids=False))
+    full = sluice("learn", log, "--state", "state", status=1, preexec_fn=limit_files)
+    assert "state/" in full.stderr
+    assert 0 < read_status(tmp_path / "state").examples < 3000
+    sluice("learn", log, "--state", "state")
+    assert Snapshot.load(tmp_path / "state").examples == 3000
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_request_whose_answer_cannot_be_written_is_answered_by_the_next_run(sluice, tmp_path):
+    log = append(tmp_path / "log.jsonl", *lessons(3, ids=False), {"id": "q", "text": "hi"})
+    full = sluice("run", log, "--state", "state", "--out", "/dev/full", status=1)
+    assert "No space left" in full.stderr
+    [result] = from_lines(sluice("run", log, "--state", "state").stdout)
+    assert (result["id"], result["version"]) == ("q", 3)

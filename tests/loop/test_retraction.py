@@ -1,0 +1,107 @@
+"""Promise 6: what is retracted or replaced stops at once, and is gone after a rebuild."""
+
+import threading
+from datetime import timedelta
+
+import pytest
+
+from sluice.engine import Snapshot
+from tests.support import ZORBLAT, HeldTrainer, answers, batch, files_holding, lessons
+
+
+def mentions_zorblat(model):
+    result = model.parse("order a zorblat")
+    names = [intent.name for intent in result.intents] + [slot.slot for slot in result.slots]
+    return "order" in names or "drink" in names
+
+
+def rebuilt(open_engine, messages):
+    engine = open_engine()
+    engine.learn_many(messages)
+    engine.rebuild()
+    return engine
+
+
+def test_after_a_rebuild_it_is_as_if_never_sent(open_engine):
+    rows = lessons(60)
+    relabelled = rows[5] | {"intent": "timer"}
+    engine = rebuilt(open_engine, [*rows[:30], ZORBLAT, *rows[30:]])
+    assert mentions_zorblat(engine)
+    engine.learn_many([{"retract": "z"}, relabelled])
+    assert not mentions_zorblat(engine)
+    assert engine.status().relearn_pending
+    engine.rebuild()
+    assert not engine.status().relearn_pending
+    assert answers(engine) == answers(rebuilt(open_engine, [*rows[:5], *rows[6:], relabelled]))
+
+
+def test_retracted_words_are_gone_from_the_folder(open_engine, tmp_path):
+    engine = open_engine(tmp_path, keep_requests=timedelta(days=1))
+    rows = lessons(400)
+    engine.learn_many([*rows[:200], ZORBLAT, *rows[200:]])
+    engine.parse({"id": "z", "text": "a zorblat for me"})
+    engine.parse({"id": "other", "text": "Order a  zorblat"})
+    engine.process(batch({"id": "z", "text": "zorblat", "slots": 3}, ZORBLAT | {"id": [1]}))
+    engine.rebuild()
+    assert files_holding(tmp_path, "zorblat")
+    engine.learn({"retract": "z"})
+    engine.rebuild()
+    assert files_holding(tmp_path, "zorblat") == []
+    assert engine.status().rejections == []
+
+
+def test_retracting_a_kept_request_erases_it(open_engine, tmp_path):
+    engine = open_engine(tmp_path, keep_requests=timedelta(days=1))
+    engine.parse({"id": "q", "text": "order a zorblat"})
+    engine.learn({"retract": "q"})
+    engine.rebuild()
+    assert files_holding(tmp_path, "zorblat") == []
+
+
+@pytest.mark.parametrize("relearning", [False, True])
+def test_a_rebuild_in_progress_does_not_bring_back_a_retracted_example(
+    open_engine, tmp_path, relearning
+):
+    trainer, rows = HeldTrainer(), lessons(130)
+    engine = open_engine(tmp_path, trainer=trainer)
+    engine.learn_many([*rows[:30], ZORBLAT])
+    if relearning:
+        engine.learn_many([rows[0] | {"id": "spare"}, {"retract": "spare"}])
+    rebuilding = threading.Thread(target=engine.rebuild)
+    rebuilding.start()
+    trainer.trained.wait()
+    assert trainer.jobs[0].relearn == relearning
+
+    assert engine.learn({"retract": "z"}).effect == "retracted"
+    engine.learn_many(rows[30:])
+    version = engine.status().version
+    trainer.release.set()
+    rebuilding.join()
+    assert not mentions_zorblat(engine)
+    assert (engine.parse("hi").version, engine.snapshot().examples) == (version, 130)
+    assert engine.learn({"retract": "z"}).effect == "unchanged"
+
+    engine.rebuild()
+    assert answers(engine) == answers(rebuilt(open_engine, rows))
+    assert files_holding(tmp_path, "zorblat") == []
+
+
+def test_every_reader_of_the_folder_sees_a_retraction(open_engine, sluice, tmp_path):
+    state, rows = tmp_path / "state", lessons(30)
+    engine = open_engine(state)
+    engine.learn_many([*rows, ZORBLAT])
+    engine.rebuild()
+    engine.learn({"retract": "z"})
+
+    read_while_running = Snapshot.load(state)
+    assert (read_while_running.version, answers(read_while_running)) == (32, answers(engine))
+    sluice("export", state, "by-command.sluice")
+    engine.close()
+    engine = open_engine(state)
+    assert not mentions_zorblat(engine)
+    engine.export(tmp_path / "by-python.sluice")
+
+    never_sent = answers(rebuilt(open_engine, rows))
+    for name in ("by-command.sluice", "by-python.sluice"):
+        assert answers(Snapshot.load(tmp_path / name)) == never_sent
+    assert files_holding(tmp_path, "zorblat") == []
