@@ -26,7 +26,7 @@ _EXAMPLE_KEYS: dict[str, Callable[[object], Any]] = {
     "text": fields.read_text,
     "nbest": fields.read_nbest,
     "context": lambda value: fields.read_items(value, "context"),
-    "intent": lambda value: fields.read_name(value, "intent"),
+    "intent": fields.read_intent,
     "out_of_scope": lambda value: fields.read_flag(value, "out_of_scope"),
     "slots": fields.read_slots,
     "acts": lambda value: fields.read_items(value, "acts"),

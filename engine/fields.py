@@ -5,6 +5,7 @@ so that no path is built for good input.
 """
 
 import math
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from numbers import Integral, Real
@@ -67,7 +68,7 @@ def read_text(value: object, field: str = "text") -> str:
     remedy = "send one utterance at a time"
     text = _string(value, field, limits.MAX_CHARACTERS, remedy)
     if len(text) > limits.MAX_TOKENS:
-        from sluice.engine.text import count_tokens
+        from sluice.engine.text import count_tokens  # slow to import, and seldom needed
 
         if (tokens := count_tokens(text)) > limits.MAX_TOKENS:
             raise over_limit(field, tokens, limits.MAX_TOKENS, "tokens", remedy)
@@ -93,6 +94,11 @@ def read_name(value: object, field: str) -> str:
     if name := spelled(read_id(value, field)).strip():
         return name
     raise MessageError(field, "is blank; give a name, or leave the label out if it is unknown")
+
+
+def read_intent(value: object) -> str:
+    """In NFC: two intents that look the same would compete, and nobody could see why."""
+    return unicodedata.normalize("NFC", read_name(value, "intent"))
 
 
 def _value(value: object, field: str, limit: int = limits.MAX_NAME_CHARACTERS) -> str:

@@ -11,12 +11,11 @@ from pathlib import Path
 import msgspec
 
 from sluice.connectors.formats.detection import READERS, detect, origin
-from sluice.connectors.formats.files import check_rows, past_limit
+from sluice.connectors.formats.files import check_bytes, check_rows
 from sluice.connectors.formats.records import decode, interpret
 from sluice.connectors.formats.rows import Row, Unused
 from sluice.connectors.lines import input_name, read_lines
 from sluice.engine.errors import MessageError
-from sluice.engine.limits import MAX_DATASET_BYTES
 from sluice.engine.messages import Example, Message, Request
 from sluice.engine.streams import Record
 
@@ -42,8 +41,7 @@ def read_dataset(path: Path, format: str | None = None) -> Dataset:
         # Plain text is the one format that is not measured as it is read.
         if isinstance(record.message, Request):
             characters += len(record.message.text or "")
-            if characters > MAX_DATASET_BYTES:
-                raise past_limit(name, MAX_DATASET_BYTES, "bytes")
+            check_bytes(name, characters)
     notes = [what if count == 1 else f"{what} ({count:,})" for what, count in (+unused).items()]
     return Dataset(records, notes, origin(path, format))
 

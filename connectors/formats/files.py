@@ -74,11 +74,14 @@ def read_head(path: Path, size: int) -> bytes:
             raise SluiceError(f"{input_name(path)}: {fault}") from None
 
 
-def read_document(path: Path) -> str:
-    name = input_name(path)
-    data = read_head(path, MAX_DATASET_BYTES + 1)
-    if len(data) > MAX_DATASET_BYTES:
+def check_bytes(name: str, size: int) -> None:
+    if size > MAX_DATASET_BYTES:
         raise past_limit(name, MAX_DATASET_BYTES, "bytes")
+
+
+def read_document(path: Path) -> str:
+    name, data = input_name(path), read_head(path, MAX_DATASET_BYTES + 1)
+    check_bytes(name, len(data))
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -92,11 +95,12 @@ def read_document(path: Path) -> str:
 def read_text_lines(path: Path) -> Iterator[tuple[int, str]]:
     """The number and text of each line that is not blank, without its padding."""
     name, size = input_name(path), 0
+    if path.is_file():  # Unlike a pipe, it can be refused before any work is spent on it.
+        check_bytes(name, len(read_head(path, MAX_DATASET_BYTES + 1)))
     for number, data in read_lines(path):
         if isinstance(data, MessageError):
             raise SluiceError(f"{name}:{number}: {data}")
-        if (size := size + len(data) + 1) > MAX_DATASET_BYTES:
-            raise past_limit(name, MAX_DATASET_BYTES, "bytes")
+        check_bytes(name, size := size + len(data))
         try:
             line = data.decode().strip()
         except UnicodeDecodeError:

@@ -87,8 +87,12 @@ def _find_header(lines: list[str], name: str) -> _Header:
             "add a header row such as text,intent"
         )
     line, delimiter, _ = max(headers, key=lambda header: len(set(header.names) & set(_COLUMNS)))
-    names = [_column_name(cell) for cell in next(csv.reader([lines[line]], delimiter=delimiter))]
-    while names and not names[-1]:
+    reader = csv.reader([lines[line]], delimiter=delimiter, skipinitialspace=True)
+    names = [_column_name(cell) for cell in next(reader)]
+    if "text" not in names:
+        fault = "has whole rows in single cells; split them into columns, and save it again"
+        raise SluiceError(f"{name}:{line + 1}: {fault}")
+    while not names[-1]:
         names.pop()
     for column in _COLUMNS:
         if names.count(column) > 1:
@@ -108,6 +112,8 @@ def _row_at(lines: list[str], index: int, delimiter: str) -> tuple[list[str], in
         cells, length = next(reader), reader.line_num
     except csv.Error:
         cells = _loose_cells(line, delimiter)
+    if length > 1 and delimiter == "\t" and any("\t" in cell for cell in cells):
+        cells, length = _loose_cells(line, delimiter), 1  # Two stray quotes, on different rows.
     return [cell.strip() for cell in cells], length
 
 

@@ -41,8 +41,8 @@ MESSAGES = [
 
 
 def with_one_part_replaced(data, others):
-    """Every copy of `data` in which one part is one of `others`."""
-    yield from others
+    """Every copy of `data` in which one part is one of `others`, or of `others(part)`."""
+    yield from others(data) if callable(others) else others
     if isinstance(data, dict | list):
         for key in data if isinstance(data, dict) else range(len(data)):
             for part in with_one_part_replaced(data[key], others):

@@ -241,6 +241,12 @@ def test_a_bad_csv_row_costs_no_other(tmp_path):
     assert "is blank" in found["a.csv:7"]
 
 
+def test_tsv_need_not_quote_its_quotes(tmp_path):
+    texts = ['"so it goes', 'a screen of 12"', '"yes" he said']
+    path = write(tmp_path / "a.tsv", "text\tintent\n" + "".join(f"{t}\tx\n" for t in texts))
+    assert [example.text for example in examples(path)] == texts
+
+
 def test_a_table_of_one_column_keeps_its_commas(tmp_path):
     path = write(tmp_path / "a.csv", 'text\nwell, no\n"yes, do"\n')
     assert messages(path) == [Request("well, no"), Request("yes, do")]

@@ -46,6 +46,7 @@ def nested(levels):
         ({"id": 7, "text": "a", "intent": 3}, Example("a", id="7", intent="3")),
         ({"id": 7.0, "text": "a", "intent": " x "}, Example("a", id="7", intent="x")),
         ({"id": "", "text": "a", "intent": "x"}, Example("a", intent="x")),
+        ({"text": "a", "intent": "cafe\u0301"}, Example("a", intent="caf\xe9")),
         ({"text": "a", "slots": []}, Example("a", slots=())),
         ({"text": "a", "acts": []}, Example("a", acts=())),
         ({"text": "a", "out_of_scope": False}, Example("a", out_of_scope=False)),

@@ -145,6 +145,7 @@ def test_another_encoding_is_named_as_the_cause(name, encoding, tmp_path):
     [
         ("a.csv", "utterance,intent\nhi,greet", 'no column named "text"'),
         ("a.csv", "text,intent,Intent\nhi,greet,bye", "two columns named 'intent'"),
+        ("a.csv", '"text,intent"\n"hi,greet"', "split them into columns"),
         ("a.xlsx", codecs.BOM, "save the sheet as CSV"),
         ("a.yml", "nlu:\n\t- intent: x", "a.yml:2: is not valid YAML"),
         ("a.yml", "nlu: \x07", "control character 0x7"),
@@ -185,7 +186,7 @@ def test_a_file_past_a_limit_names_it(name, content, limit, tmp_path):
     assert f"limit of {limit:,}" in complaint(write(tmp_path / name, content))
 
 
-@pytest.mark.parametrize("name", ["a.csv.gz", "a.yml.gz", "a.json.gz"])
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.yml.gz", "a.json.gz", "a.conll.gz"])
 def test_a_file_that_expands_hugely_is_refused_in_capped_memory(name, tmp_path):
     path = write(tmp_path / name, gzip.compress(b"a" * 2**20) * 4096)
     tracemalloc.start()
