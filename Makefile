@@ -15,7 +15,7 @@ demo: .venv/runtime.stamp ## Watch Sluice learn, err, be corrected, answer and e
 test: .venv/dev.stamp ## Run the tests on every core, and list any that were skipped
 	@echo "Loading the kernels, or compiling them if they have changed"
 	@$(BIN)/python -c "from sluice.engine import learner, parser; learner.warm_up(); parser.warm_up()"
-	$(BIN)/python -m pytest --numprocesses auto --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest --numprocesses auto --dist worksteal --no-fold-skipped $(ARGS)
 
 # mypy cannot follow the package mapping in pyproject.toml, so links spell it out.
 lint: .venv/dev.stamp ## Check style, formatting and types

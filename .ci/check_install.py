@@ -14,6 +14,7 @@ REQUEST = {"id": "check", "nbest": [{"text": "turn off the garage lights", "p": 
 
 def run(folder: Path, *command: str | Path, stdin: str = "") -> str:
     env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    env["NUMBA_CACHE_DIR"] = str(folder / "kernels")  # removed with the rest
     done = subprocess.run(
         command, cwd=folder, env=env, input=stdin, capture_output=True, encoding="utf-8"
     )

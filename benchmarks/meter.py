@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 # The command line of the Sluice that this interpreter imports.
-SLUICE = (sys.executable, "-c", "from sluice.connectors.cli import main; main()")
+SLUICE = (sys.executable, "-m", "sluice.connectors.cli")
 
 _MAXRSS_PER_MEGABYTE = 1e6 if sys.platform == "darwin" else 1e6 / 1024
 

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -82,12 +80,11 @@ def test_test_examples_that_were_learnt_are_pointed_out_and_can_be_left_out():
     assert evaluate(*arguments, "--unseen")["examples"] == 206
 
 
-def test_a_bad_line_is_named_and_costs_no_other(tmp_path):
+def test_a_bad_line_is_named_and_costs_no_other(sluice, tmp_path):
     file = tmp_path / "rows.jsonl"
     file.write_bytes(b'{"text": 7, "intent": "a"}\n{"text": "no label"}\n' + TEST.read_bytes())
-    command = [sys.executable, "-m", "sluice.connectors.cli", "eval", file, "--stream"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, json.loads(done.stdout)["examples"]) == (1, 32)
+    done = sluice("eval", file, "--stream", status=1)
+    assert json.loads(done.stdout)["examples"] == 32
     assert "rows.jsonl:1: text" in done.stderr
     assert "1 unlabelled row" in done.stderr
 

@@ -1,6 +1,7 @@
 """The demo, and every Python example in the README and the docs.
 
 A page's ```python blocks run in order as one script, in a folder that holds only `examples/`.
+A fragment that cannot run alone opens with ```python fragment, and is left out.
 """
 
 import json

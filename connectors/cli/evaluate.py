@@ -31,7 +31,8 @@ def evaluate(
         list[Path] | None, Option(metavar="FILE", help="Learn FILE... and score this. Repeatable.")
     ] = None,
     folds: Annotated[
-        int | None, Option(min=2, metavar="K", help=f"Cross-validate; {DEFAULT_FOLDS} by default.")
+        int | None,
+        Option(min=2, max=100, metavar="K", help=f"Cross-validate; {DEFAULT_FOLDS} by default."),
     ] = None,
     stream: Annotated[
         bool, Option("--stream", help="Parse each example, then learn it, in order.")
