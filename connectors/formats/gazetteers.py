@@ -30,7 +30,7 @@ class Gazetteers:
         self.values.setdefault(entity, {}).setdefault(value, [value]).extend(forms)
 
     def label(self, entity: str, slot: str, value: str) -> None:
-        self._labelled[entity, slot].add(value.casefold())
+        self._labelled[entity.strip(), slot.strip()].add(value.casefold())
 
     def entities_by_value(self) -> dict[str, set[str]]:
         """The entities that list, or are labelled with, each case-folded value."""

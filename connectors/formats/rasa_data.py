@@ -70,7 +70,7 @@ class RasaData:
                 slot["value"] = (
                     min(written) if len(written) == 1 else declared.get(words.casefold())
                 )
-            self.gazetteers.label(entity, str(slot["slot"]).strip(), str(slot["value"] or words))
+            self.gazetteers.label(entity, str(slot["slot"]), str(slot["value"] or words))
 
     def _list_synonyms(self) -> None:
         """Rasa's synonyms name no entity, so each joins the entities that hold its value.
