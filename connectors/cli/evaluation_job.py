@@ -120,9 +120,10 @@ class Job:
                     say(f"{record.place}: {error}")
         changes = holdings.changes()
         if not examples_of(changes):
+            remedy = 'give rows an "intent", "slots", "acts" or "out_of_scope"'
             raise SluiceError(
-                f"{', '.join(map(str, files))}: no labelled example; "
-                'give rows an "intent", "slots", "acts" or "out_of_scope"'
+                f"{', '.join(map(str, files))}: no usable labelled example; "
+                + ("mend the rows named above" if self.rejected else remedy)
             )
         if unlabelled:
             say(f"Found {counted(unlabelled, 'unlabelled row')}, which cannot be scored")
