@@ -23,7 +23,7 @@ from sluice.engine.status import read_status
 from sluice.engine.trainer import train_here
 
 Data = dict[str, Any]
-MOMENTS = ("learning", "a rebuild", "a checkpoint", "starting")
+MOMENTS = ("the arrival of messages", "a rebuild", "a checkpoint", "starting")
 PATIENCE_SECONDS = 600
 
 
@@ -75,7 +75,7 @@ def mixed_stream(examples: Iterable[Data], rng: random.Random) -> list[Data]:
         if rng.random() < 0.1:
             named.append(f"example-{number}")
             stream[-1]["id"] = named[-1]
-        if named and rng.random() < 0.02:
+        if named and rng.random() < 0.04:
             id = named.pop(rng.randrange(len(named)))
             stream.append(rng.choice([{"retract": id}, stream[-1] | {"id": id}]))
         if rng.random() < 0.5:
@@ -173,7 +173,7 @@ def _feed_until(
         0.05,
     )
     transport.send(share[half:])
-    if moment == "learning":
+    if moment == "the arrival of messages":
         time.sleep(rng.uniform(0, 0.03 + 0.0005 * half))
         return moment
     if moment == "a rebuild" and _wait(lambda: trainers_in(state), 20, 0.05):
@@ -219,7 +219,7 @@ def report(verdict: Verdict) -> Iterator[Figure]:
 
 
 def snips_stream(options: Options) -> list[Data]:
-    changes = workloads.SNIPS._replace(size=3000).changes(options)
+    changes = workloads.SNIPS._replace(size=8000).changes(options)
     return mixed_stream((to_wire(c) for c in changes if isinstance(c, Example)), random.Random(0))
 
 

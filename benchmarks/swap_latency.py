@@ -50,7 +50,8 @@ def swap_latency(options: Options) -> Iterator[Figure]:
         ]:
             times, took = parse_during(job, engine, texts)
             median, p99 = statistics.median(times), statistics.quantiles(times, n=100)[-1]
-            note = f"{len(times):,} parses in {took:.1f} s; median {median * 1e6:.0f} µs, p99 {p99 * 1e6:.0f} µs"
+            note = f"{len(times):,} parses in {took:.1f} s; "
+            note += f"median {median * 1e6:.0f} µs, p99 {p99 * 1e6:.0f} µs"
             yield Figure(f"Slowest parse while {name}", max(times) * 1e3, "ms", note=note)
 
 

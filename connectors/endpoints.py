@@ -3,10 +3,9 @@
 import logging
 import os
 import stat
-import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sluice.connectors.formats import detect, read_records
 from sluice.connectors.lines import STANDARD_STREAM, open_bytes
@@ -15,9 +14,11 @@ from sluice.connectors.sources.datasets import DatasetSource, RecordsSource
 from sluice.connectors.sources.files import FileSource
 from sluice.connectors.sources.logs import LogSource
 from sluice.connectors.sources.pipes import PipeSource
-from sluice.engine.archive import Archive
 from sluice.engine.streams import Sink, Source
 from sluice.state.errors import SluiceError
+
+if TYPE_CHECKING:  # It imports River, which a process that only parses must not pay for.
+    from sluice.engine.archive import Archive
 
 log = logging.getLogger(__name__)
 
@@ -31,9 +32,13 @@ class Reading(NamedTuple):
     as_request: bool = False
 
 
-def check_endpoints(sources: Sequence[str], sink: str, reading: Reading) -> None:
+def check_endpoints(
+    sources: Sequence[str], sink: str, reading: Reading, model: str | None = None
+) -> None:
     """Catch a mistyped command before anything is created or learnt."""
-    written = _file_behind(sink, sys.stdout.fileno())
+    written = _file_behind(sink, 1)
+    if model is not None and written is not None and written == _file_behind(model, 0):
+        raise SluiceError(f"{model}: is both the model and the sink; write results to another file")
     seen = set()
     for source in sources:
         path = _local(source)
@@ -50,7 +55,7 @@ def check_endpoints(sources: Sequence[str], sink: str, reading: Reading) -> None
         seen.add(read or source)
 
 
-def open_source(source: str, reading: Reading, archive: Archive | None = None) -> Source:
+def open_source(source: str, reading: Reading, archive: "Archive | None" = None) -> Source:
     """`archive` is the learner's. A replica has none, and keeps no positions."""
     path = _local(source)
     format = detect(path, reading.format)

@@ -91,9 +91,9 @@ def damaged(name: object, fault: object) -> StateError:
 def read_file(path: Path, kind: Kind) -> bytes:
     try:
         with path.open("rb", buffering=0) as file:
-            start = file.read(_HEADER_BYTES)
             # A path given by mistake may be huge, and its start is enough to refuse it.
-            return start + file.readall() if kind.encode() in start[:32] else start
+            start = os.pread(file.fileno(), 32, 0)
+            return file.readall() if kind.encode() in start else start
     except OSError as error:
         raise StateError(f"{path}: cannot be read ({error.strerror}); check the path") from None
 

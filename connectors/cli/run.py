@@ -38,7 +38,7 @@ def run(
     from sluice.engine.replica import Replica
 
     reading = Reading(format, follow)
-    check_endpoints(sources, out, reading)
+    check_endpoints(sources, out, reading, model)
     # The sink opens second: a refused second writer must not mend the first one's results file.
     with open_answerer(state, model, keep_requests) as answerer, closing(open_sink(out)) as sink:
         engine = None if isinstance(answerer, Replica) else answerer

@@ -6,16 +6,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import TypeGuard
+from typing import TYPE_CHECKING, TypeGuard
 
 import msgspec
 
 from sluice.connectors.formats import read_dataset
 from sluice.connectors.lines import input_name
-from sluice.engine.archive import Archive
 from sluice.engine.errors import MessageError
 from sluice.engine.messages import Amendment, Example, Request, Retraction, Skipped, ValueChange
 from sluice.engine.streams import Batch, Positions, Record
+
+if TYPE_CHECKING:  # It imports River, which a process that only parses must not pay for.
+    from sluice.engine.archive import Archive
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +59,7 @@ class DatasetSource(RecordsSource):
     so that a correction or a retraction made since then stands.
     """
 
-    def __init__(self, path: Path, format: str, archive: Archive, *, prune: bool = False) -> None:
+    def __init__(self, path: Path, format: str, archive: "Archive", *, prune: bool = False) -> None:
         super().__init__()
         # Rows "unchanged" and "gone"; "gazetteers"; "new", "gone" and "pruned values".
         self.tally: Counter[str] = Counter()

@@ -1,8 +1,8 @@
 """The command line, as a real process."""
 
 import json
+import os
 import subprocess
-import sys
 from datetime import timedelta
 
 import pytest
@@ -98,6 +98,7 @@ def test_run_answers_standard_input_as_it_comes_and_can_be_watched(sluice, start
         ("learn missing.jsonl --state state", 1, "missing.jsonl: cannot be read"),
         ("learn in.jsonl ./in.jsonl --state state", 1, "named twice"),
         ("run in.jsonl --state state --out ./in.jsonl", 1, "both a source and the sink"),
+        ("run - --model in.jsonl --out in.jsonl", 1, "both the model and the sink"),
         ("run in.jsonl", 2, "either --state"),
         ("run in.jsonl --model m --keep-requests 1h", 2, "needs --state"),
         ("parse state", 2, "either TEXT"),
@@ -113,19 +114,26 @@ def test_a_mistyped_command_is_explained_and_creates_nothing(
     assert [path.name for path in tmp_path.iterdir()] == ["in.jsonl"]
 
 
-def test_help_and_status_import_nothing_heavy_and_show_notes(open_engine, tmp_path):
+def imported_by(sluice, *arguments):
+    done = sluice(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    modules = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    return modules & {"numba", "numpy", "river", "kafka", "pycrfsuite", "starlette"}
+
+
+def test_commands_import_only_what_they_need(open_engine, sluice, tmp_path):
+    open_engine(tmp_path).close()
+    assert imported_by(sluice, "--help") == imported_by(sluice, "status", tmp_path) == set()
+    assert imported_by(sluice, "parse", tmp_path, "hi") == {"numba", "numpy"}
+
+
+def test_status_shows_another_process_what_connectors_report(open_engine, sluice, tmp_path):
     engine = open_engine(tmp_path)
     engine.note("registry", "held back")
     engine.report_lag("topic[0]", 7)
     engine.do_chores()
-    for arguments in (["--help"], ["status", tmp_path]):
-        command = [sys.executable, "-X", "importtime", "-m", "sluice.connectors.cli", *arguments]
-        done = subprocess.run(command, capture_output=True, text=True, check=True)
-        imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-        assert "typer" in imported
-        assert not imported & {"numba", "numpy", "river", "kafka", "pycrfsuite", "starlette"}
-    assert "held back" in done.stdout
-    assert "topic[0]: 7 records" in done.stdout
+    shown = sluice("status", tmp_path).stdout
+    assert "held back" in shown
+    assert "topic[0]: 7 records" in shown
 
 
 def test_durations():
