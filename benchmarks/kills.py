@@ -58,7 +58,7 @@ class Files:
 class Verdict(NamedTuple):
     """Each count of faults should be 0."""
 
-    kills: Counter[str]  # by what the learner was seen to be doing
+    kills: Counter[str]  # by what was going on at the time
     miscounted: int  # changes lost or doubled
     unanswered: int
     stale: int  # answers from another version than the request's place in the stream
@@ -177,7 +177,7 @@ def _feed_until(
         time.sleep(rng.uniform(0, 0.03 + 0.0005 * half))
         return moment
     if moment == "a rebuild" and _wait(lambda: trainers_in(state), 20, 0.05):
-        time.sleep(rng.uniform(0, 1.5))
+        time.sleep(rng.uniform(0, 0.9 * _status(state).rebuild_seconds or 0.5))
         return moment if trainers_in(state) else "waiting"
     if moment == "a checkpoint" and _wait(lambda: _is_saving(state), 90, 0.001):
         return moment

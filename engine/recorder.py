@@ -35,7 +35,7 @@ class Recorder:
         self.now = now
         self._expires = None if keep_seconds is None else now + keep_seconds
         self._version = journal.totals.version
-        self.labels_wait = keep_seconds is not None and journal.waiting.exist()
+        self._labels_wait = keep_seconds is not None and journal.waiting.exist()
 
     def record(self, record: Record) -> Receipt | MessageError:
         """Any record but a good request."""
@@ -137,11 +137,11 @@ class Recorder:
                 id,
             )
         self.journal.waiting.add(id, place, self._expires, body_of(amendment))
-        self.labels_wait = True
+        self._labels_wait = True
         return self._receipt("kept", id)
 
     def _join_waiting(self, id: str | None) -> None:
-        if self.labels_wait and id is not None:
+        if self._labels_wait and id is not None:
             for place, body in self.journal.waiting.take(id):
                 amendment = _read_amendment(body)
                 self.record(Record(amendment, place, _wire(amendment)))

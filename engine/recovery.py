@@ -77,25 +77,14 @@ def read_parser(folder: StateFolder, *, exact: bool = False) -> "Parser":
     from sluice.engine.parser import Parser
 
     with closing(folder.read_journal()) as journal:
-        # The checkpoint is read first, so that it is not ahead. It can then be too far behind,
-        # if the writer has just saved another and dropped the removals in between.
-        for _ in range(3):
-            checkpoint = _read_checkpoint(folder)
-            with journal.transaction():
-                totals = journal.totals
-                if checkpoint and checkpoint.stamp.fits(totals):
-                    backlog = Backlog.after(checkpoint.stamp.version, journal)
-                    break
-            if not checkpoint:
-                break
-        else:
-            checkpoint = None
-        if checkpoint and not (exact and totals.last_removal > checkpoint.stamp.crf_version):
-            if checkpoint.stamp.version == totals.version:
-                with suppress(StateError, KeyError):
-                    return Parser.load(checkpoint.model["parser"])
-            if learner := _load_learner(folder, checkpoint):
-                return replay(learner, backlog.steps()).parser
+        if found := _checkpoint_and_backlog(folder, journal):
+            checkpoint, backlog = found
+            if not exact or backlog.last_removal <= checkpoint.stamp.crf_version:
+                if checkpoint.stamp.version == backlog.version:  # Then River is not needed.
+                    with suppress(StateError, KeyError):
+                        return Parser.load(checkpoint.model["parser"])
+                if learner := _load_learner(folder, checkpoint):
+                    return replay(learner, backlog.steps()).parser
         with journal.transaction():
             backlog = Backlog.after(0, journal)
     return relearn(backlog, with_crf=exact or _had_crf(folder)).parser
@@ -111,6 +100,20 @@ def relearn(backlog: Backlog, *, with_crf: bool, scratch: Path | None = None) ->
 
         learner.install(fit(backlog.changes(), scratch=scratch))
     return learner
+
+
+def _checkpoint_and_backlog(
+    folder: StateFolder, journal: Journal
+) -> tuple[Checkpoint, Backlog] | None:
+    # The checkpoint is read first, so that it is not ahead. It can then be too far behind, if
+    # the writer has just saved another and dropped the removals in between; hence a second try.
+    for _ in range(2):
+        if (checkpoint := _read_checkpoint(folder)) is None:
+            break
+        with journal.transaction():
+            if checkpoint.stamp.fits(journal.totals):
+                return checkpoint, Backlog.after(checkpoint.stamp.version, journal)
+    return None
 
 
 def _had_crf(folder: StateFolder) -> bool:

@@ -18,7 +18,7 @@ RECENT_REJECTIONS = 10
 class Status(msgspec.Struct, kw_only=True):
     """Times are Unix times. `answered` and `skipped` count from the start of the process."""
 
-    kind: str = "state"  # or "snapshot", "replica"
+    kind: str = "state"  # or "snapshot" or "replica"
     version: int = 0
     examples: int = 0
     rejected: int = 0

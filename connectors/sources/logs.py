@@ -81,38 +81,46 @@ class LogSource:
     def _resume(self) -> None:
         if (position := self._position) is None:
             return
-        files = _files_in(self._path.parent)
-        renamed = [path for path, stat in files.items() if stat.st_ino == position.inode]
-        copies = [path for path in files if path.name.startswith(self._path.stem)]
-        for path in dict.fromkeys([*renamed, self._path, *copies]):
-            with suppress(SluiceError):
-                if (file := OpenFile.at(path, position.mark)) is not None:
-                    self._file = file
-                    return
+        tried = None
+        # A rotation during the search moves the names, and then the search starts again.
+        while (candidates := self._candidates(position)) != tried:
+            for path, _ in candidates:
+                with suppress(SluiceError):
+                    if (file := OpenFile.at(path, position.mark)) is not None:
+                        self._file = file
+                        return
+            tried = candidates
         log.info("%s: was truncated or replaced, so it is a new stream", self._path)
+
+    def _candidates(self, position: Position) -> list[tuple[Path, int]]:
+        """The files, with their inodes, that may hold a position: renamed, in place, or copied."""
+        found = [
+            (path, stat.st_ino)
+            for path, stat in _files_in(self._path.parent).items()
+            if stat.st_ino == position.inode or path.name.startswith(self._path.stem)
+        ]
+        return sorted(found, key=lambda file: (file[1] != position.inode, file[0] != self._path))
 
     def _successor(self, file: OpenFile) -> OpenFile | None:
         """The file written after this one, once it has something in it."""
-        try:
-            live = self._path.stat()
-        except FileNotFoundError:
-            live = None
-        if live and live.st_ino == file.inode:
+        path = self._next_path(file)
+        if path is None or (successor := _opened(path)) is None:
+            return None
+        # Names shift during a rotation, so look again, now that one file is held by its handle.
+        if self._next_path(file) == path and _inode(path) == successor.inode:
+            return successor
+        successor.close()
+        return None
+
+    def _next_path(self, file: OpenFile) -> Path | None:
+        if _inode(self._path) == file.inode:
             return None
         for path in self._later_rotations(file):
-            twin = (
-                file.reader.mark.offset
-                and path.suffix == ".gz"
-                and OpenFile.at(path, file.reader.mark)
-            )
-            if not twin:
-                return _opened(path)
-            twin.close()
-        successor = _opened(self._path) if live and live.st_size else None
-        if successor and live and successor.inode != live.st_ino:  # It was rotated just now.
-            successor.close()
-            return None
-        return successor
+            if not _is_gzip_of(path, file):
+                return path
+        with suppress(FileNotFoundError):
+            return self._path if self._path.stat().st_size else None
+        return None
 
     def _later_rotations(self, file: OpenFile) -> list[Path]:
         """The oldest first."""
@@ -148,6 +156,25 @@ def _opened(path: Path) -> OpenFile | None:
         if path.exists():
             raise
         return None
+
+
+def _inode(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except FileNotFoundError:
+        return None
+
+
+def _is_gzip_of(path: Path, file: OpenFile) -> bool:
+    if path.suffix != ".gz" or not file.reader.mark.offset:
+        return False
+    try:
+        twin = OpenFile.at(path, file.reader.mark)
+    except SluiceError:  # It is still being written, so it can hold nothing that is not elsewhere.
+        return True
+    if twin is not None:
+        twin.close()
+    return twin is not None
 
 
 def _files_in(folder: Path) -> dict[Path, os.stat_result]:

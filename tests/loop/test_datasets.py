@@ -85,7 +85,8 @@ def test_only_new_values_are_supplied_and_pruned_ones_never_were(open_engine, tm
     assert learn(engine, path, prune=True)["pruned values"] == 1
     fresh = open_engine()
     learn(fresh, path)
-    assert answers(engine.snapshot(exact=True)) == answers(fresh.rebuild() or fresh)
+    fresh.rebuild()
+    assert answers(engine.snapshot(exact=True)) == answers(fresh)
     assert b"zorblat" not in engine.snapshot().to_bytes()
 
     engine.learn({"remove_values": {"tea": ["oolong"]}})
