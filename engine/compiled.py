@@ -64,7 +64,10 @@ def routine(function: F) -> F:
 
 
 def step(function: F) -> F:
-    """A `routine` that allocates nothing, and so is spared numba's atomic reference counts."""
+    """A `routine` that allocates nothing, and so is spared numba's atomic reference counts.
+
+    It must not take an array from a `routine`, as nothing would release it.
+    """
     return cast(F, register_jitable(error_model="numpy", _nrt=False)(function))
 
 

@@ -14,6 +14,10 @@ from sluice.engine.tables import Array, Document, require
 LABEL = np.dtype([("key", "<i8"), ("support", "<i8"), ("group", "<i8"), ("detail", "<i8")])
 
 
+def reserved_key(number: int) -> int:
+    return 2 * number + 1
+
+
 class Labels:
     """Names in order of arrival. The first `reserved` numbers belong to no name."""
 
@@ -22,7 +26,7 @@ class Labels:
         self._reserved = reserved
         self._numbers: dict[tuple[int, str], int] | None = None
         self._store: Array = np.zeros(reserved + 16, LABEL)
-        self._store["key"][:reserved] = 2 * np.arange(reserved) + 1
+        self._store["key"][:reserved] = [reserved_key(number) for number in range(reserved)]
         self.table: Array = self._store[:reserved]
 
     def __len__(self) -> int:

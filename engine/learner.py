@@ -1,7 +1,5 @@
 """Online learning: each change updates every model before the next parse."""
 
-import os
-import struct
 import zlib
 from typing import Self
 
@@ -9,53 +7,50 @@ import msgspec
 import numpy as np
 
 from sluice.engine import familiarity, parser
-from sluice.engine.acts.scoring import ABSTRACT, OUT_OF_SCOPE, SPECIALISED
+from sluice.engine.acts.scoring import OUT_OF_SCOPE
+from sluice.engine.acts.targets import read_targets
 from sluice.engine.acts.teaching import Teacher
-from sluice.engine.hashing import name_key
-from sluice.engine.items import read_item
 from sluice.engine.memory import Lesson, Memory
-from sluice.engine.messages import Change, Example, Slot, ValueChange
-from sluice.engine.models import refusing_damage
+from sluice.engine.messages import Change, Example, Hypothesis, Slot, ValueChange
+from sluice.engine.models import Fitted, refusing_damage
 from sluice.engine.parser import Parser
 from sluice.engine.pins import make_pin
-from sluice.engine.slots.alignment import Aligned
-from sluice.engine.slots.annotation import Annotation, Annotator, intent_key
-from sluice.engine.slots.crf import Crf
-from sluice.engine.speech import encode, heard_texts
+from sluice.engine.slots.annotation import Annotation, Annotator
+from sluice.engine.speech import encode
 from sluice.engine.tables import Counts, Document
-from sluice.engine.text import HYPOTHESIS_BREAK, to_glyphs
 
-K = lambda name, default: int(os.environ.get(name, default))
-REPLAYS = K("RP", 8)
-REPLAY_STEPS = K("RS", 8)
-YOUNG = K("YOUNG", 2)
-REHEARSALS = K("RH", 8)
-YOUNG_REPLAYS = K("YR", 16)
-MISSES = K("MISS", 3)
+# Old examples are replayed after each new one, so that the order of the stream fades.
+REPLAYS = 16
+REPLAY_STEPS = 4  # replay stops early after this many of River's steps: noisy labels never settle
+# An example of a label with no more examples than this is rehearsed until it is learnt, in turn
+# with old examples, which keep the label from spreading to them.
+YOUNG = 2
+REHEARSALS = 8
+INSIST = 0.4
 
 
 class Receipt(msgspec.Struct, array_like=True, gc=False):
     """What an example added to the counts, so that it can be taken back."""
 
     annotation: Annotation
-    items: list[int]
-    served: list[tuple[int, int]]  # a category, and an abstract item that took a value from it
+    items: list[int] = []
+    served: list[tuple[int, int]] = []
     pin: int | None = None  # its wording
 
 
-def prepare(fitted: Document) -> Crf:
+def prepare(fitted: Document) -> Fitted:
     """Check and unpack what `fitting.fit` made. This may run on any thread."""
     with refusing_damage():
-        return Crf.load(fitted)
+        return Fitted.load(fitted)
 
 
 def warm_up() -> None:
     """Load or compile every kernel of learning and parsing now."""
     parser.warm_up()
-    learner = Learner()
+    learner, slots = Learner(), (Slot("b", value="d"),)
     learner.apply(ValueChange({"b": {"c": ("c",)}}), 1)
-    slots = (Slot("b", value="d"),)
-    learner.apply(Example("a c", id="1", intent="a", slots=slots, acts=('a(b="c")',), pin=True), 2)
+    heard = (Hypothesis("a e"),)
+    learner.apply(Example("a c", heard, intent="a", slots=slots, acts=('a(b="c")',), pin=True), 2)
     Learner.load(learner.dump())
 
 
@@ -64,12 +59,12 @@ class Learner:
         self.parser = parser or Parser()
         self._models = models = self.parser.models
         self._annotator = Annotator(models.lexicon, models.slots.glossary)
-        seen = Counts() if seen is None else seen
-        self._teacher = Teacher(models.intents, models.items, models.served, models.lexicon, seen)
+        self._teacher = Teacher(models, Counts() if seen is None else seen)
         self._memory = Memory()
         self._misses: dict[str, int] = {}
 
     def apply(self, change: Change, version: int) -> None:
+        """An example that replaces a held one comes after `forget`."""
         if isinstance(change, ValueChange):
             self._annotator.change_values(change)
         else:
@@ -82,6 +77,7 @@ class Learner:
             number, lesson, packed = held
             receipt = msgspec.msgpack.decode(packed, type=Receipt)
             note = receipt.annotation
+            self._annotator.count(note, -1)
             self._count(lesson, receipt, -1)
             if note.spans is not None:
                 self._models.slots.forget(note.intent, note.text, note.spans)
@@ -92,8 +88,8 @@ class Learner:
     def install(self, fitted: Document) -> None:
         self.install_prepared(prepare(fitted))
 
-    def install_prepared(self, crf: Crf) -> None:
-        self._models.slots.crf = crf
+    def install_prepared(self, fitted: Fitted) -> None:
+        self._models.fitted = fitted
         self.parser.refresh()
 
     def dump(self) -> Document:
@@ -121,12 +117,16 @@ class Learner:
         intent = OUT_OF_SCOPE if example.out_of_scope else None
         if example.intent is not None:
             intent = models.intents.labels.number(example.intent)
-        note, spans = self._annotator.annotate(example, intent_key(example))
-        receipt = Receipt(note, [], [])
-        self._annotator.count(note, 1)
-        targets = None if example.acts is None else self._read_acts(example, spans, receipt)
+        note, spans = self._annotator.annotate(example)
+        self._annotator.count(note, 1)  # first, so that the act model finds the example's values
+        receipt, targets = Receipt(note), None
+        if example.acts is not None:
+            said = {(span.slot, span.value) for span in spans}
+            targets, receipt.items, receipt.served = read_targets(
+                models, example, said, self._misses
+            )
         lesson = (encode(example), intent, targets)
-        self._count(lesson, receipt, 1, annotated=True)
+        self._count(lesson, receipt, 1)
 
         seed = zlib.crc32(lesson[0]) << 31 | len(self._memory)
         if note.spans is not None:
@@ -135,42 +135,12 @@ class Learner:
             pin = make_pin(number, example, intent, spans)
             models.pins.add(pin)
             receipt.pin = pin.wording
-        self._practise(lesson, self._is_young(intent, receipt), seed)
+        if intent is not None or targets is not None:
+            self._practise(lesson, receipt, seed)
         self._memory.add(example.id or f"\0{number}", lesson, msgspec.msgpack.encode(receipt))
 
-    def _read_acts(self, example: Example, spans: list[Aligned], receipt: Receipt) -> bytes:
-        """Give each item its classifier, abstract if its value was heard. Returns the targets."""
-        labels, targets = self._models.items.labels, []
-        said = {(span.slot, span.value) for span in spans}
-        heard: list[tuple[int, ...]] | None = None
-        for act in dict.fromkeys(example.acts or ()):
-            kind, slot, value = read_item(act)
-            targets += [name_key(act), 0]
-            if value is None:
-                receipt.items.append(labels.number(act, SPECIALISED))
-                continue
-            if heard is None:
-                glyphs = HYPOTHESIS_BREAK.join(map(to_glyphs, heard_texts(example)))
-                heard = self._models.lexicon.read(glyphs)[1].tolist()
-            abstract, own, key = f"{kind}({slot}=)", name_key(slot), name_key(value)
-            targets += [name_key(abstract), key]
-            holders = {m[0] for m in heard if m[1] == key and (m[-1] or m[0] == own)}
-            if holders or (slot, value) in said:
-                item = labels.number(abstract, ABSTRACT)
-                receipt.items.append(item)
-                receipt.served += [(category, item) for category in sorted(holders | {own})]
-            if not holders:
-                self._misses[act] = self._misses.get(act, 0) + 1
-                if (slot, value) not in said or self._misses[act] >= MISSES:
-                    receipt.items.append(labels.number(act, SPECIALISED, key))
-        return struct.pack(f"={len(targets)}q", *targets)
-
-    def _count(
-        self, lesson: Lesson, receipt: Receipt, amount: int, annotated: bool = False
-    ) -> None:
+    def _count(self, lesson: Lesson, receipt: Receipt, amount: int) -> None:
         models, note, (heard, intent, _) = self._models, receipt.annotation, lesson
-        if not annotated:
-            self._annotator.count(note, amount)
         models.items.labels.support(receipt.items, amount)
         if receipt.served:
             categories, items = np.array(receipt.served).T.copy()
@@ -183,34 +153,31 @@ class Learner:
         if heard != note.text:
             familiarity.count_slips(models.familiar.cells, heard, note.text, amount)
 
-    def _is_young(self, intent: int | None, receipt: Receipt) -> bool:
-        items = self._models.items.labels.table["support"]
-        if intent is not None and self._models.intents.labels.table["support"][intent] <= YOUNG:
-            return True
-        return any(items[item] <= YOUNG for item in receipt.items)
-
-    def _practise(self, lesson: Lesson, is_young: bool, seed: int) -> None:
-        """Learn the new example, and replay old ones so that the order of the stream fades."""
-        if lesson[1] is None and lesson[2] is None:
-            return
-        self._teach(lesson, fresh=True)
-        if is_young:
-            for turn in range(REHEARSALS):
-                for old in self._memory.sample(seed + (turn + 1 << 24), YOUNG_REPLAYS):
-                    self._teach(old)
-                if not self._teach(lesson):
-                    break
+    def _practise(self, lesson: Lesson, receipt: Receipt, seed: int) -> None:
+        teach, (heard, intent, targets) = self._teacher.teach, lesson
+        is_written = heard == receipt.annotation.text
+        if not is_written:
+            teach(receipt.annotation.text, intent, targets)
+        errors = teach(*lesson, fresh=True)
         steps = 0
         for old in self._memory.sample(seed, REPLAYS):
-            steps += self._teach(old)
+            steps += len(teach(*old))
             if steps >= REPLAY_STEPS:
                 break
+        if self._is_young(intent, receipt.items):
+            for turn in range(1, REHEARSALS + 1):
+                for old in self._memory.sample(seed + (turn << 24), REPLAYS):
+                    teach(*old)
+                if not teach(*lesson):
+                    break
+        elif is_written:  # a correction must hold, but a recogniser's noise must not be memorised
+            for _ in range(REHEARSALS):
+                if max(errors, default=0.0) < INSIST:
+                    break
+                errors = teach(*lesson)
 
-    def _teach(self, lesson: Lesson, *, fresh: bool = False) -> int:
-        heard, intent, targets = lesson
-        steps = 0
-        if intent is not None:
-            steps += self._teacher.teach_intent(heard, intent, fresh=fresh)
-        if targets is not None:
-            steps += self._teacher.teach_acts(heard, targets, fresh=fresh)
-        return steps
+    def _is_young(self, intent: int | None, items: list[int]) -> bool:
+        models = self._models
+        if intent is not None and models.intents.labels.table["support"][intent] <= YOUNG:
+            return True
+        return any(models.items.labels.table["support"][item] <= YOUNG for item in items)

@@ -10,7 +10,7 @@ from sluice.engine.hashing import mix, name_key
 from sluice.engine.labels import Labels
 from sluice.engine.tables import Array, Document, Rows, RowTable, find, row
 from sluice.engine.text import HYPOTHESIS_BREAK, SOFT, to_glyphs
-from sluice.engine.tokens import NO_WORDS, Words, tokenize, wording_key
+from sluice.engine.tokens import NO_WORDS, Words, hypothesis_tokens, tokenize, wording_key
 
 MATCH = np.dtype(
     [
@@ -84,7 +84,7 @@ def find_matches(lexicon: LexiconTables, words: Words) -> Array:
     found = np.empty(MATCHES_PER_TOKEN * len(words.tokens), MATCH)
     size = 0
     for hypothesis in range(len(words.bounds) - 1):
-        tokens = words.tokens[words.bounds[hypothesis] : words.bounds[hypothesis + 1]]
+        tokens = hypothesis_tokens(words, hypothesis)
         for start in range(len(tokens)):
             if tokens[start]["kind"] != SOFT:
                 for _ in range(_match_from(lexicon, tokens, start, found[size:])):

@@ -18,7 +18,7 @@ from sluice.engine.parser import Parser
 from sluice.engine.recovery import Checkpoint, Stamp, recover
 from sluice.engine.replay import Backlog, Step, replay
 from sluice.engine.results import Result
-from sluice.engine.slots.crf import Crf
+from sluice.engine.models import Fitted
 from sluice.engine.snapshot import answer_each
 from sluice.engine.status import Status
 from sluice.engine.threads import FairLock
@@ -116,7 +116,7 @@ class LiveModel:
         with closing(self.folder.read_journal()) as journal, journal.transaction():
             return Backlog.after(0, journal)
 
-    def swap_crf(self, crf: Crf, version: int, *, replacing: int) -> None:
+    def swap_crf(self, crf: Fitted, version: int, *, replacing: int) -> None:
         with self.writing(), self._reading:
             if self._status.crf_version != replacing:
                 raise StateError("the model went back to its checkpoint during the rebuild")

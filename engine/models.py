@@ -3,17 +3,24 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 import msgspec
 
-from sluice.engine.acts.scoring import ACT_RECIPE, INTENT_RECIPE, RESERVED_INTENTS, Classifiers
+from sluice.engine.acts.scoring import (
+    ACT_RECIPE,
+    INTENT_RECIPE,
+    RESERVED_INTENTS,
+    Classifiers,
+    ClassifierTables,
+)
 from sluice.engine.labels import Labels
-from sluice.engine.lexicon import Lexicon
+from sluice.engine.lexicon import Lexicon, LexiconTables
 from sluice.engine.pins import Pins
-from sluice.engine.slots.model import SlotModel
-from sluice.engine.tables import Counts, Document, Rows
-from sluice.engine.understanding import Tables, Weights
+from sluice.engine.slots.crf import Crf
+from sluice.engine.slots.model import SlotModel, SlotTables
+from sluice.engine.tables import Array, Counts, Document, Rows, RowTable
+from sluice.engine.weights import DEFAULT, Weights
 from sluice.state.errors import StateError
 
 
@@ -24,6 +31,34 @@ def refusing_damage() -> Iterator[None]:
         yield
     except (KeyError, IndexError, TypeError, ValueError, msgspec.MsgspecError) as error:
         raise StateError(f"the stored model is damaged ({error!r}); export it again") from error
+
+
+class Tables(NamedTuple):
+    """The models as compiled code sees them."""
+
+    lexicon: LexiconTables
+    intents: ClassifierTables
+    items: ClassifierTables
+    served: RowTable
+    slots: SlotTables
+    familiar: Array
+    scope_bar: float
+    weights: Weights
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What the last rebuild fitted."""
+
+    crf: Crf = field(default_factory=Crf)
+    scope_bar: float = DEFAULT.lowest_bar
+
+    def dump(self) -> Document:
+        return {"crf": self.crf.dump(), "scope_bar": self.scope_bar}
+
+    @classmethod
+    def load(cls, stored: Document) -> Self:
+        return cls(Crf.load(stored["crf"]), float(stored["scope_bar"]))
 
 
 @dataclass
@@ -38,6 +73,7 @@ class Models:
     slots: SlotModel = field(default_factory=SlotModel)
     familiar: Counts = field(default_factory=Counts)
     pins: Pins = field(default_factory=Pins)
+    fitted: Fitted = field(default_factory=Fitted)
 
     def tables(self, weights: Weights) -> Tables:
         """The arrays as they are now. Learning may replace any of them."""
@@ -46,8 +82,9 @@ class Models:
             self.intents.tables,
             self.items.tables,
             self.served.table,
-            self.slots.tables,
+            self.slots.tables(self.fitted.crf),
             self.familiar.cells,
+            self.fitted.scope_bar,
             weights,
         )
 
@@ -66,4 +103,5 @@ class Models:
             SlotModel.load(stored["slots"]),
             Counts.load(stored["familiar"]),
             Pins.load(stored["pins"], len(intents.labels)),
+            Fitted.load(stored["fitted"]),
         )

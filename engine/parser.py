@@ -4,38 +4,29 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from operator import itemgetter
 from typing import Self
 
 import msgspec
 
 from sluice.engine.acts.scoring import OUT_OF_SCOPE
 from sluice.engine.compiled import entry_point
+from sluice.engine.findings import ABSENT, END, INTENT, ITEM, SLOT, Finding
 from sluice.engine.hashing import name_key
 from sluice.engine.items import read_item
 from sluice.engine.messages import Request
-from sluice.engine.models import Models, refusing_damage
+from sluice.engine.models import Models, Tables, refusing_damage
 from sluice.engine.pins import Pin
 from sluice.engine.results import ActScore, Alternative, IntentScore, Result, SlotValue
 from sluice.engine.speech import encode, heard_texts
 from sluice.engine.tables import Document, require
-from sluice.engine.understanding import (
-    ABSENT,
-    END,
-    INTENT,
-    INTENTS_LISTED,
-    ITEM,
-    SLOT,
-    Finding,
-    Tables,
-    Weights,
-    understand,
-)
-from sluice.engine.weights import DEFAULT, Ranking, for_ranking
+from sluice.engine.understanding import INTENTS_LISTED, understand
+from sluice.engine.weights import DEFAULT, Ranking, Weights, for_ranking
 
-IN_SCOPE = 0.5
 BATCH = 128  # requests for one call of the kernel: enough to outlast a thread's wake-up
 
 _ANY_INTENT = -1
+_BY_P = itemgetter(1)
 _quote = msgspec.json.Encoder().encode
 
 
@@ -47,6 +38,12 @@ def _machine_code() -> Callable[[Tables, bytes, int], list[Finding]]:
 def warm_up() -> None:
     """Load or compile the kernels now, so that no request waits for it."""
     Parser().parse(Request(""))
+
+
+def _slot_and_value(act: str) -> tuple[int, str | None]:
+    with refusing_damage():
+        _, slot, value = read_item(act)
+    return name_key(slot), value
 
 
 class Parser:
@@ -76,6 +73,11 @@ class Parser:
                 for batch, findings in zip(batches, found, strict=True)
                 for request in batch
             ]
+
+    def scope_score(self, request: Request) -> float:
+        """How like the examples a request is, on the scale of the bar for abstaining."""
+        bar = min(self._weights.lowest_bar, self.models.fitted.scope_bar)
+        return self._understand(encode(request))[-1][-1] + bar
 
     def labels(self) -> dict[str, list[str]]:
         """The intents, slots and items that held examples use. An abstract item has no value."""
@@ -117,7 +119,7 @@ class Parser:
         intents: list[IntentScore] = []
         slots: list[SlotValue] = []
         acts: dict[str, float] = {}
-        out_of_scope = False
+        out_of_scope, removed = False, models.lexicon.removed
         for kind, label, meaning, hypothesis, start, end, p in findings:
             if kind == INTENT:
                 if label != OUT_OF_SCOPE:
@@ -135,6 +137,8 @@ class Parser:
                 act = models.items.labels.names[label]
                 if hypothesis >= 0:  # reverse the abstraction
                     act = f"{act[:-1]}{_quote(value).decode()})"
+                elif removed and _slot_and_value(act) in removed:
+                    continue
                 acts[act] = max(p, acts.get(act, 0.0))
             else:
                 slots[-1].alternatives.append(Alternative(None if kind == ABSENT else value, p))
@@ -144,20 +148,14 @@ class Parser:
             if pin is not None:
                 return self._pinned(request, pin)
         del intents[INTENTS_LISTED:]
-        intent = intents[0] if intents and p >= IN_SCOPE and not out_of_scope else None
-        ranked = self._rank_acts(acts) if acts else []
+        intent = intents[0] if intents and p >= 0 and not out_of_scope else None
+        ranked = (
+            [ActScore(*act) for act in sorted(acts.items(), key=_BY_P, reverse=True)]
+            if acts
+            else []
+        )
         text = texts[hypothesis]
         return Result(request.id, self.version, text, intent, intents, slots, ranked, request.meta)
-
-    def _rank_acts(self, acts: dict[str, float]) -> list[ActScore]:
-        ranked = sorted(acts, key=acts.__getitem__, reverse=True)
-        if self.models.lexicon.removed:
-            ranked = [act for act in ranked if not self._names_removed_value(act)]
-        return [ActScore(act, acts[act]) for act in ranked]
-
-    def _names_removed_value(self, act: str) -> bool:
-        _, slot, value = read_item(act)
-        return (name_key(slot), value) in self.models.lexicon.removed
 
     def _pinned(self, request: Request, pin: Pin) -> Result:
         """The models fill in only what the pin leaves unsaid, under the pin's intent."""

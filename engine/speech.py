@@ -24,7 +24,7 @@ RANK_DECAY = 0.5  # an unscored hypothesis is half as likely as the one before i
 LOWEST_LOG_RATIO = -30.0  # keeps a hopeless hypothesis above zero, so its logarithm is finite
 
 _CERTAIN = struct.pack("=d", 1.0)
-_sizes = struct.Struct("=iiixxxx").pack
+_SIZES = struct.Struct("=iiixxxx")
 
 
 class Speech(NamedTuple):
@@ -76,7 +76,7 @@ def heard_texts(utterance: Request | Example) -> list[str]:
 
 
 def _pack(glyphs: bytes, shares: bytes, context: bytes) -> bytes:
-    sizes = _sizes(len(shares) >> 3, len(context) >> 3, len(glyphs) >> 2)
+    sizes = _SIZES.pack(len(shares) >> 3, len(context) >> 3, len(glyphs) >> 2)
     return b"".join((sizes, shares, context, glyphs, b"\0\0\0\0" if len(glyphs) & 4 else b""))
 
 
@@ -92,6 +92,10 @@ def encode(utterance: Request | Example) -> bytes:
     return _pack(
         glyphs, struct.pack(f"={len(shares)}d", *shares), encode_context(utterance.context)
     )
+
+
+def context_items(packed: bytes) -> int:
+    return int(_SIZES.unpack_from(packed)[1]) // 2
 
 
 @routine

@@ -35,6 +35,7 @@ TOKEN = np.dtype(
     ]
 )
 BLANK = 32
+EDGE = 2  # stands for a word before the first and after the last
 NO_WORDS = 1  # the key of a phrase with nothing in it
 
 _DOT, _MINUS, _PLUS, _HASH = map(ord, ".-+#")
@@ -46,6 +47,11 @@ class Words(NamedTuple):
     tokens: Array
     bounds: Array
     characters: Array  # folded, with one blank wherever the text had any
+
+
+@routine
+def hypothesis_tokens(words: Words, hypothesis: int) -> Array:
+    return words.tokens[words.bounds[hypothesis] : words.bounds[hypothesis + 1]]
 
 
 @inline

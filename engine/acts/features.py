@@ -8,28 +8,30 @@ from sluice.engine.compiled import inline, kernel, routine, step
 from sluice.engine.hashing import mix, mix3
 from sluice.engine.tables import Array, add, count
 from sluice.engine.text import LETTER, SOFT
-from sluice.engine.tokens import BLANK, Words
+from sluice.engine.tokens import BLANK, EDGE, Words, hypothesis_tokens
 
 LONGEST_NGRAM = 4
 LONGEST_SKIP = 3
 CHARACTER_NGRAM = 4
+LONG_SENTENCE = 10
+FLATTENING = 0.4  # the power of each hypothesis's share, as recognisers are overconfident
+SILENCE_WEIGHT = 6.0  # the one feature of silence must learn as fast as a sentence's many
 FAINTEST = 0.01  # a hypothesis with less weight changes no score enough to pay for its features
 
-EDGE = 2  # stands for a word before the first and after the last
 _BIAS, _SILENCE, _NGRAM, _SKIP, _CHARACTERS, _CONTEXT, _ABSTRACT, _SHAPE = range(11, 19)
+_CROSSED, _WHOLE, _LENGTH = range(31, 34)
 
 
 class Recipe(NamedTuple):
-    """How much each family of features weighs."""
+    """How much each family of features weighs, where a word weighs one."""
 
     bigram: float
     longer: float  # trigrams and 4-grams
     skip: float
-    characters: float
-    context: float
-    abstract: float
-    length: float  # the norm that the features are scaled to; zero leaves them as they are
-    flattening: float  # the power of each hypothesis's share, as recognisers are overconfident
+    characters: float  # character 4-grams
+    crossed: float  # each word with the system's last act
+    whole: float  # the whole hypothesis, and its length
+    norm: float  # that the features are scaled to; zero leaves them as they are
 
 
 class Bag(NamedTuple):
@@ -71,10 +73,10 @@ def put(bag: Bag, key: int, value: float, need: int) -> None:
 
 
 @routine
-def flatten(shares: Array, power: float) -> Array:
+def flatten(shares: Array) -> Array:
     weights, total = np.empty(len(shares)), 0.0
     for at in range(len(shares)):
-        weights[at] = shares[at] ** power
+        weights[at] = shares[at] ** FLATTENING
         total += weights[at]
     for at in range(len(shares)):
         weights[at] /= total
@@ -132,43 +134,22 @@ def _put_spelling(bag: Bag, token: Array, characters: Array, weight: float) -> N
         put(bag, key, weight, 1)
 
 
-@routine
-def describe(words: Words, weights: Array, context: Array, matches: Array, recipe: Recipe) -> Bag:
-    """The features of a whole utterance, raw and with each supplied value abstracted."""
-    per_word = LONGEST_NGRAM + LONGEST_SKIP
-    room = per_word * (len(words.tokens) + len(weights)) + len(context) + 3 * len(matches) + 2
-    bag = new_bag(room + (len(words.characters) if recipe.characters else 0))
-    sequence = np.empty(len(words.tokens) + 2, np.int64)
-    heard = False
-    for hypothesis in range(len(weights)):
-        weight = weights[hypothesis]
-        if weight < FAINTEST and heard:
-            continue
-        tokens = words.tokens[words.bounds[hypothesis] : words.bounds[hypothesis + 1]]
-        size, _ = spoken(tokens, -1, -1, 0, sequence)
-        if size == 2:
-            put(bag, _SILENCE, weight, 1)
-            continue
-        heard = True
-        put_ngrams(bag, sequence[:size], 0, weight, recipe)
-        for at in range(len(tokens) if recipe.characters else 0):
-            if tokens[at]["kind"] != SOFT:
-                _put_spelling(bag, tokens[at], words.characters, weight * recipe.characters)
-    for match in matches:
-        if match["supplied"]:
-            _put_abstraction(bag, words, match, weights[match["hypothesis"]] * recipe.abstract)
-    if heard:  # silence means only what silent examples taught
-        for at in range(0, len(context), 2):
-            put(bag, mix(_CONTEXT, context[at]), recipe.context, 1)
-        if recipe.length:
-            _scale(bag.values[: bag_size(bag)], recipe.length)
-        put(bag, _BIAS, 1.0, 1)
-    return bag
+@step
+def _put_sentence(bag: Bag, sequence: Array, context: Array, weight: float, recipe: Recipe) -> None:
+    last_act, whole = 0, _WHOLE
+    for at in range(0, len(context), 2):
+        last_act += context[at]
+    for word in sequence[1:-1]:
+        whole = mix(whole, word)
+        if len(context) and recipe.crossed:
+            put(bag, mix3(_CROSSED, last_act, word), weight * recipe.crossed, 2)
+    if recipe.whole:
+        put(bag, mix(_LENGTH, min(len(sequence), LONG_SENTENCE)), weight * recipe.whole, 1)
+        put(bag, whole, weight * recipe.whole, 2)
 
 
 @step
-def _put_abstraction(bag: Bag, words: Words, match: Array, weight: float) -> None:
-    tokens = words.tokens[words.bounds[match["hypothesis"]] : words.bounds[match["hypothesis"] + 1]]
+def _put_abstraction(bag: Bag, tokens: Array, match: Array, weight: float) -> None:
     before = tokens[match["start"] - 1]["key"] if match["start"] > 0 else EDGE
     after = tokens[match["end"]]["key"] if match["end"] < len(tokens) else EDGE
     key = mix(_ABSTRACT, match["category"])
@@ -177,12 +158,49 @@ def _put_abstraction(bag: Bag, words: Words, match: Array, weight: float) -> Non
     put(bag, mix(key, after), weight, 2)
 
 
+@routine
+def describe(words: Words, weights: Array, context: Array, matches: Array, recipe: Recipe) -> Bag:
+    """The features of a whole utterance, raw and with each supplied value abstracted."""
+    per_word = LONGEST_NGRAM + LONGEST_SKIP + 2
+    room = per_word * (len(words.tokens) + len(weights)) + len(context) + 3 * len(matches) + 2
+    bag = new_bag(room + (len(words.characters) if recipe.characters else 0))
+    sequence = np.empty(len(words.tokens) + 2, np.int64)
+    heard = False
+    for hypothesis in range(len(weights)):
+        weight, tokens = weights[hypothesis], hypothesis_tokens(words, hypothesis)
+        if weight < FAINTEST and heard:
+            continue
+        size, _ = spoken(tokens, -1, -1, 0, sequence)
+        if size == 2:
+            put(bag, _SILENCE, weight, 1)
+            continue
+        heard = True
+        put_ngrams(bag, sequence[:size], 0, weight, recipe)
+        _put_sentence(bag, sequence[:size], context, weight, recipe)
+        for at in range(len(tokens) if recipe.characters else 0):
+            if tokens[at]["kind"] != SOFT:
+                _put_spelling(bag, tokens[at], words.characters, weight * recipe.characters)
+    for match in matches:
+        if match["supplied"]:  # a form that this very example taught would give its label away
+            hypothesis = match["hypothesis"]
+            _put_abstraction(bag, hypothesis_tokens(words, hypothesis), match, weights[hypothesis])
+    if not heard:  # silence means only what silent examples taught
+        bag.values[0] = SILENCE_WEIGHT
+        return bag
+    for at in range(0, len(context), 2):
+        put(bag, mix(_CONTEXT, context[at]), 1.0, 1)
+    if recipe.norm:
+        _scale(bag.values[: bag_size(bag)], recipe.norm)
+    put(bag, _BIAS, 1.0, 1)
+    return bag
+
+
 @step
-def _scale(values: Array, length: float) -> None:
+def _scale(values: Array, norm: float) -> None:
     squares = 0.0
     for value in values:
         squares += value * value
-    factor = length / np.sqrt(squares)
+    factor = norm / np.sqrt(squares)
     for at in range(len(values)):
         values[at] *= factor
 

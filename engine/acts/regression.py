@@ -10,6 +10,7 @@ import numpy as np
 from river import linear_model, optim
 from river.utils import VectorDict
 
+from sluice.engine.acts.scoring import INTERCEPT
 from sluice.engine.compiled import kernel
 from sluice.engine.tables import Array, Rows
 
@@ -35,18 +36,18 @@ class _TableAdaGrad(optim.AdaGrad):
 
 
 class Regression:
-    def __init__(self, weights: Rows, *, rate: float, damping: float) -> None:
+    def __init__(self, weights: Rows, rate: float, damping: float) -> None:
         self._weights = weights
         self._optimizer = _TableAdaGrad(rate, eps=damping)
-        self._model = linear_model.LogisticRegression(self._optimizer, intercept_lr=0.0)
+        # The intercept stays put: a feature that is always on learns in its place.
+        self._model = linear_model.LogisticRegression(
+            self._optimizer, intercept_init=INTERCEPT, intercept_lr=0.0
+        )
 
-    def learn_one(
-        self, label: int, keys: Array, x: dict[int, float], y: bool, intercept: float
-    ) -> None:
+    def learn_one(self, label: int, keys: Array, x: dict[Any, float], y: bool) -> None:
         """`x` holds the value of `keys[i]` under `i`."""
         positions = self._weights.place(keys, np.array([label]))
         entries = self._weights.entries
         self._optimizer.entries, self._optimizer.positions = entries, positions
-        self._model.intercept = intercept
         self._model._weights = VectorDict(dict(enumerate(entries["weight"][positions].tolist())))
-        self._model.learn_one(x, y)  # type: ignore[arg-type]
+        self._model.learn_one(x, y)

@@ -6,13 +6,17 @@ import numpy as np
 
 from sluice.engine.acts.features import Bag, Recipe, bag_size
 from sluice.engine.acts.views import Views
-from sluice.engine.compiled import inline, routine, step
+from sluice.engine.compiled import routine, step
 from sluice.engine.labels import Labels
 from sluice.engine.tables import Array, Document, Rows, RowTable, add_products, row
 
 # Character 4-grams and a fixed norm suit one label for a whole sentence; items are local.
-INTENT_RECIPE = Recipe(0.7, 0.3, 0.3, 0.5, 1.0, 1.0, 3.0, 0.4)
-ACT_RECIPE = Recipe(1.0, 0.5, 0.5, 0.0, 1.0, 1.0, 0.0, 0.4)
+INTENT_RECIPE = Recipe(
+    bigram=0.6, longer=0.2, skip=0.25, characters=0.7, crossed=0.5, whole=0.0, norm=3.0
+)
+ACT_RECIPE = Recipe(
+    bigram=1.0, longer=0.5, skip=0.5, characters=0.0, crossed=0.5, whole=1.0, norm=0.0
+)
 
 INTERCEPT = -4.0  # p = 0.018, so an item needs no weights for speech that never concerned it
 
@@ -49,11 +53,6 @@ class Classifiers:
     def load(cls, stored: Document, recipe: Recipe, reserved: int = 0) -> Self:
         labels = Labels.load(stored["labels"], reserved)
         return cls(recipe, labels, Rows.load(stored["weights"], len(labels)))
-
-
-@inline
-def sigmoid(logit: float) -> float:
-    return 1.0 / (1.0 + np.exp(-logit))  # type: ignore[no-any-return]
 
 
 @routine

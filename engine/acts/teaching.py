@@ -1,67 +1,58 @@
 """Online learning for intents and items: score everything, then step only where it was wrong."""
 
-import os
+from typing import NamedTuple
 
 import numpy as np
 
 from sluice.engine.acts.features import Bag, bag_size, count_features, describe, flatten, prune
 from sluice.engine.acts.regression import Regression
-from sluice.engine.acts.scoring import (
-    INTERCEPT,
-    Classifiers,
-    ClassifierTables,
-    decide_items,
-    logits,
-    sigmoid,
-)
+from sluice.engine.acts.scoring import ClassifierTables, decide_items, logits
 from sluice.engine.acts.views import build_views
 from sluice.engine.compiled import kernel, routine
-from sluice.engine.lexicon import Lexicon, LexiconTables, find_matches
+from sluice.engine.lexicon import LexiconTables, find_matches
+from sluice.engine.models import Models
+from sluice.engine.numerics import sigmoid
 from sluice.engine.speech import decode
-from sluice.engine.tables import Array, Counts, Rows, RowTable
+from sluice.engine.tables import Array, Counts, RowTable
 
-K = lambda name, default: float(os.environ.get(name, default))
-TOLERANCE = K(
-    "TOL", 0.02
-)  # a smaller error changes the weights too little to be worth River's step
-INTENT_RATE, INTENT_DAMPING = K("IR", 0.5), K("ID", 0.01)
-ACT_RATE, ACT_DAMPING = K("AR", 0.2), K("AD", 0.01)
-SOFTMAX = K("SM", 1)
+TOLERANCE = 0.02  # a smaller error changes the weights too little to be worth River's step
+# AdaGrad's rate, and the epsilon that keeps a faint feature's first step small.
+INTENT_RATE, INTENT_DAMPING = 0.5, 0.03
+ITEM_RATE, ITEM_DAMPING = 0.2, 0.01
 
-# A step that River should take: label, first and last of the view's features, target, intercept.
-Steps = list[tuple[int, int, int, bool, float]]
+# A label that erred, where its view's features start and end, and its error (target less p).
+Step = tuple[int, int, int, float]
+
+
+class Review(NamedTuple):
+    """How the regressions fared on one observation."""
+
+    steps: list[Step]
+    keys: Array  # of the features that survive pruning: those of the utterance, then of each view
+    values: Array
+    shared: int  # how many belong to the utterance
+    prunable: Array  # the keys, pruned or not, whose counts pruning depends on
 
 
 @routine
-def _rare_keys(bag: Bag) -> Array:
+def _prunable(bag: Bag) -> Array:
     return bag.keys[: bag_size(bag)][bag.needs[: bag_size(bag)] > 1]
 
 
 @kernel
 def _review_intent(
-    intents: ClassifierTables,
-    lexicon: LexiconTables,
-    seen: Array,
-    packed: bytes,
-    target: int,
-    tol,
-    softmax,
-) -> tuple[Steps, Array, Array, Array]:
+    intents: ClassifierTables, lexicon: LexiconTables, seen: Array, packed: bytes, target: int
+) -> tuple[list[Step], Array, Array, int, Array]:
     words, shares, context, _ = decode(packed, np.int64(0))
-    weights = flatten(shares, intents.recipe.flattening)
-    bag = describe(words, weights, context, find_matches(lexicon, words), intents.recipe)
-    scores = logits(intents, bag)
-    top = max(scores.max(), 0.0)
-    odds = np.exp(scores - top)
-    total = odds.sum() + np.exp(-top)
+    bag = describe(words, flatten(shares), context, find_matches(lexicon, words), intents.recipe)
     steps = []
-    for intent in range(len(scores)):
-        offset = top + np.log(max(total - odds[intent], 1e-12)) if softmax else 0.0
-        if abs(sigmoid(scores[intent] - offset) - (intent == target)) > tol:
-            steps.append((intent, 0, 0, intent == target, INTERCEPT - offset))
+    for intent, logit in enumerate(logits(intents, bag)):
+        error = (intent == target) - sigmoid(logit)
+        if abs(error) > TOLERANCE:
+            steps.append((intent, 0, 0, error))
     keys, values = np.empty(bag_size(bag), np.int64), np.empty(bag_size(bag))
     size = prune(seen, bag, 0, bag_size(bag) if steps else 0, keys, values)
-    return steps, keys[:size], values[:size], _rare_keys(bag)
+    return steps, keys, values, size, _prunable(bag)
 
 
 @kernel
@@ -72,98 +63,72 @@ def _review_acts(
     seen: Array,
     packed: bytes,
     targets: bytes,
-    tol,
-) -> tuple[Steps, Array, Array, Array, int]:
+) -> tuple[list[Step], Array, Array, int, Array]:
     words, shares, context, _ = decode(packed, np.int64(0))
-    weights = flatten(shares, items.recipe.flattening)
-    matches = find_matches(lexicon, words)
+    weights, matches = flatten(shares), find_matches(lexicon, words)
     bag = describe(words, weights, context, matches, items.recipe)
     views = build_views(words, shares, weights, context, matches, items.recipe)
-    true = np.frombuffer(targets, np.int64)
 
     room = bag_size(bag) + bag_size(views.bag)
     keys, values = np.empty(room, np.int64), np.empty(room)
-    bounds = np.zeros(len(views.bounds) + 1, np.int64)
-    steps = []
+    bounds = np.empty(len(views.bounds), np.int64)
+    bounds[0] = prune(seen, bag, 0, bag_size(bag), keys, values)
+    for view in range(len(views.leaders)):
+        start, end, at = views.bounds[view], views.bounds[view + 1], bounds[view]
+        bounds[view + 1] = at + prune(seen, views.bag, start, end, keys[at:], values[at:])
+
+    true, steps = np.frombuffer(targets, np.int64), []
     for decision in decide_items(items, served, bag, matches, views):
         item, view = decision["item"], decision["view"]
-        value = matches[views.leaders[view]]["value"] if view >= 0 else 0
-        target = False
+        value, target = matches[views.leaders[view]]["value"] if view >= 0 else 0, False
         for at in range(0, len(true), 2):
             target |= true[at] == items.labels[item]["key"] and true[at + 1] == value
-        if abs(sigmoid(decision["logit"]) - target) <= tol:
-            continue
-        if not steps:
-            bounds[1] = prune(seen, bag, 0, bag_size(bag), keys, values)
-            for part in range(len(views.leaders)):
-                start, end, to = views.bounds[part], views.bounds[part + 1], bounds[part + 1]
-                bounds[part + 2] = to + prune(seen, views.bag, start, end, keys[to:], values[to:])
-        start, end = (bounds[view + 1], bounds[view + 2]) if view >= 0 else (0, 0)
-        steps.append((item, start, end, target, INTERCEPT))
-    rare = np.concatenate((_rare_keys(bag), _rare_keys(views.bag)))
-    return steps, keys, values, rare, bounds[1]
+        error = target - sigmoid(decision["logit"])
+        if abs(error) > TOLERANCE:
+            start, end = (bounds[view], bounds[view + 1]) if view >= 0 else (0, 0)
+            steps.append((item, start, end, error))
+    return steps, keys, values, bounds[0], np.concatenate((_prunable(bag), _prunable(views.bag)))
 
 
 class Teacher:
     """Holds what learning needs beyond the parser's tables: River, and the counts for pruning."""
 
-    def __init__(
-        self, intents: Classifiers, items: Classifiers, served: Rows, lexicon: Lexicon, seen: Counts
-    ) -> None:
-        self._intents, self._items, self._served, self._lexicon = intents, items, served, lexicon
+    def __init__(self, models: Models, seen: Counts) -> None:
+        self._models = models
         self.seen = seen
-        self._intent_regression = Regression(
-            intents.weights, rate=INTENT_RATE, damping=INTENT_DAMPING
-        )
-        self._item_regression = Regression(items.weights, rate=ACT_RATE, damping=ACT_DAMPING)
-        self.steps = 0
+        self._intents = Regression(models.intents.weights, INTENT_RATE, INTENT_DAMPING)
+        self._items = Regression(models.items.weights, ITEM_RATE, ITEM_DAMPING)
 
-    def teach_intent(self, packed: bytes, intent: int, *, fresh: bool) -> int:
-        """Returns how many regressions took a step."""
-        steps, keys, values, rare = _review_intent(
-            self._intents.tables,
-            self._lexicon.tables,
-            self.seen.cells,
-            packed,
-            intent,
-            TOLERANCE,
-            SOFTMAX,
-        )
-        self._step(self._intent_regression, steps, keys, values, len(keys))
+    def teach(
+        self, heard: bytes, intent: int | None, targets: bytes | None, *, fresh: bool = False
+    ) -> list[float]:
+        """Learn one observation. Returns the size of each error that took a step.
+
+        `targets` has the keys of each true item and of its value, or zero for a specialised item.
+        """
+        models, lexicon, errors = self._models, self._models.lexicon.tables, []
+        if intent is not None:
+            found = _review_intent(models.intents.tables, lexicon, self.seen.cells, heard, intent)
+            errors += self._correct(self._intents, Review(*found), fresh)
+        if targets is not None:
+            items, served = models.items.tables, models.served.table
+            found = _review_acts(items, served, lexicon, self.seen.cells, heard, targets)
+            errors += self._correct(self._items, Review(*found), fresh)
+        return errors
+
+    def _correct(self, regression: Regression, review: Review, fresh: bool) -> list[float]:
+        steps, keys, values, shared, prunable = review
         if fresh:
-            self._count(rare)
-        return len(steps)
-
-    def teach_acts(self, packed: bytes, targets: bytes, *, fresh: bool) -> int:
-        steps, keys, values, rare, shared = _review_acts(
-            self._items.tables,
-            self._served.table,
-            self._lexicon.tables,
-            self.seen.cells,
-            packed,
-            targets,
-            TOLERANCE,
-        )
-        self._step(self._item_regression, steps, keys, values, shared)
-        if fresh:
-            self._count(rare)
-        return len(steps)
-
-    def _count(self, keys: Array) -> None:
-        self.seen.reserve(len(keys))
-        count_features(self.seen.cells, keys)
-
-    def _step(
-        self, regression: Regression, steps: Steps, keys: Array, values: Array, shared: int
-    ) -> None:
+            self.seen.reserve(len(prunable))
+            count_features(self.seen.cells, prunable)
         if not steps:
-            return
-        self.steps += len(steps)
+            return []
         x = dict(enumerate(values[:shared].tolist()))
-        for label, start, end, target, intercept in steps:
+        for label, start, end, error in steps:
             if start == end:
-                regression.learn_one(label, keys[:shared], x, target, intercept)
+                regression.learn_one(label, keys[:shared], x, error > 0)
             else:
                 in_view = x | dict(enumerate(values[start:end].tolist(), shared))
                 both = np.concatenate((keys[:shared], keys[start:end]))
-                regression.learn_one(label, both, in_view, target, intercept)
+                regression.learn_one(label, both, in_view, error > 0)
+        return [abs(error) for *_, error in steps]

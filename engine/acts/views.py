@@ -20,9 +20,9 @@ from sluice.engine.acts.features import (
     spoken,
 )
 from sluice.engine.compiled import routine, step
-from sluice.engine.hashing import mix, mix3
+from sluice.engine.hashing import mix
 from sluice.engine.tables import Array
-from sluice.engine.tokens import Words, wording_key
+from sluice.engine.tokens import Words, hypothesis_tokens, wording_key
 
 _PLACEHOLDER = 4
 _MASS, _SHARE, _VALUE, _FORM, _INSIDE, _RIVAL, _ASKED, _ECHO, _PRESENT, _BEST = range(21, 31)
@@ -79,7 +79,7 @@ def build_views(
             masses[view] += weights[hypothesis]
             hypotheses[view] = hypothesis
 
-    room = _PER_MENTION * len(mentions) + views * (len(context) + 4)
+    room = _PER_MENTION * len(mentions) + views * (len(context) + 5)
     bag, bounds = new_bag(room), np.zeros(views + 1, np.int64)
     sequence = np.empty(len(words.tokens) + 2, np.int64)
     for view in range(views):
@@ -90,7 +90,7 @@ def build_views(
                 continue
             last, hypothesis = at, mention["hypothesis"]
             weight, start, end = weights[hypothesis], mention["start"], mention["end"]
-            tokens = words.tokens[words.bounds[hypothesis] : words.bounds[hypothesis + 1]]
+            tokens = hypothesis_tokens(words, hypothesis)
             size, place = spoken(tokens, start, end, _PLACEHOLDER, sequence)
             put_ngrams(bag, sequence[:size], place, weight, recipe)
             put(bag, mix(_FORM, wording_key(tokens, start, end)), weight, 2)
@@ -125,13 +125,14 @@ def _put_standing(
         if other != view and mentions[leaders[other]]["category"] == leader["category"]:
             rival = max(rival, masses[other])
     put(bag, _PRESENT, 1.0, 1)
+    put(bag, _MASS, 2 * np.sqrt(mass), 1)
     put(bag, mix(_MASS, int(np.log2(mass))), 1.0, 1)
     put(bag, mix(_VALUE, leader["value"]), 1.0, 2)
     if rival > 0:
         put(bag, mix(_RIVAL, rival > mass), 2 * rival, 1)
     for at in range(0, len(context), 2):
         echoed = context[at + 1] == leader["value"]
-        put(bag, mix3(_ECHO if echoed else _ASKED, context[at], 0), np.sqrt(mass), 1)
+        put(bag, mix(_ECHO if echoed else _ASKED, context[at]), np.sqrt(mass), 1)
 
 
 @step

@@ -7,20 +7,18 @@ import struct
 
 import msgspec
 import numpy as np
+from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
 from sluice.engine.hashing import name_key
 from sluice.engine.lexicon import MISHEARING, Lexicon
 from sluice.engine.messages import Example, ValueChange
 from sluice.engine.slots.alignment import Aligned, align
-from sluice.engine.slots.glossary import FILLER, SPAN, Glossary
-from sluice.engine.slots.readings import UNLABELLED
+from sluice.engine.slots.glossary import FILLER, OFF_TOPIC, SPAN, UNLABELLED, Glossary
 from sluice.engine.speech import encode_text, heard_texts
-from sluice.engine.tables import Array
 from sluice.engine.text import to_glyphs
-from sluice.engine.tokens import tokens_of
 
-LONGEST_MISHEARING = 3  # tokens
+SOUNDS_ALIKE = 40  # per cent of characters that a mishearing shares with its value
 
 
 class Annotation(msgspec.Struct, array_like=True, gc=False):
@@ -34,6 +32,11 @@ class Annotation(msgspec.Struct, array_like=True, gc=False):
     meanings: list[int]  # of each form
     amounts: list[float]  # of each form
     listed: list[tuple[int, int]]  # a category that held one of the values, and the value's slot
+
+    def add_form(self, form: str, meaning: int, amount: float) -> None:
+        self.forms.append(form)
+        self.meanings.append(meaning)
+        self.amounts.append(amount)
 
 
 class Annotator:
@@ -53,13 +56,13 @@ class Annotator:
             for slot in self._glossary.served_by(name_key(category)):
                 self._lexicon.restore(slot, supplied)
 
-    def annotate(self, example: Example, intent: int) -> tuple[Annotation, list[Aligned]]:
-        """Also returns the spans, each with its value. `intent` is a key."""
+    def annotate(self, example: Example) -> tuple[Annotation, list[Aligned]]:
+        """Also returns the spans, each with its value."""
         text = heard_texts(example)[0] if example.text is None else example.text
         tokens, matches = self._lexicon.read(to_glyphs(text))
         spans, missing = align(example, text, tokens, matches, self._is_filler)
         note = Annotation(
-            intent,
+            _intent_key(example),
             encode_text(text, example.context),
             tokens["key"].tobytes(),
             None,
@@ -76,7 +79,7 @@ class Annotator:
             resolved.append(span._replace(value=value))
             packed += struct.pack("<iii", span.start, span.end, slot)
         if example.nbest and example.text is not None:
-            self._add_mishearings(note, resolved, tokens, example.nbest[0].text)
+            self._add_mishearings(note, resolved, tokens["key"].tolist(), example.nbest[0].text)
 
         # An act's value that no text has ever been found to say is a code, and has no span.
         is_labelled = example.slots is not None or example.acts is not None
@@ -125,33 +128,37 @@ class Annotator:
             value = max(fitting)[-1] if fitting else form
         holders = {category for _, _, _, category, name in here if span.value in (None, name)}
         note.listed += [(category, slot) for category in sorted(holders - {own})]
-        self._add_form(note, form, span.slot, value, MISHEARING if span.guessed else 1.0)
+        amount = MISHEARING if span.guessed else 1.0
+        note.add_form(form, self._lexicon.meaning(span.slot, value), amount)
         return value
 
-    def _add_form(self, note: Annotation, form: str, slot: str, value: str, amount: float) -> None:
-        note.forms.append(form)
-        note.meanings.append(self._lexicon.meaning(slot, value))
-        note.amounts.append(amount)
-
     def _add_mishearings(
-        self, note: Annotation, spans: list[Aligned], said: Array, heard: str
+        self, note: Annotation, spans: list[Aligned], said: list[int], heard: str
     ) -> None:
-        """Where the recogniser's best guess has other words just in a value's place."""
-        if not spans:
-            return
-        tokens = tokens_of(heard).tokens
-        keys, by_place = tokens["key"].tolist(), {span[:2]: span for span in spans}
-        for edit in Levenshtein.opcodes(said["key"].tolist(), keys):
+        """Count like-sounding words that the recogniser put in a value's place.
+
+        A form that it offers when the value was not meant loses as much, so only a mishearing
+        that is mostly right stays in the gazetteer.
+        """
+        tokens, matches = self._lexicon.read(to_glyphs(heard))
+        keys, starts, ends = (tokens[field].tolist() for field in ("key", "start", "end"))
+        meant = {name_key(span.value or "") for span in spans}
+        for _, value, _, start, end, meaning, _, supplied in matches.tolist():
+            if not (supplied or value in meant or set(keys[start:end]).issubset(said)):
+                note.add_form(heard[starts[start] : ends[end - 1]], meaning, -MISHEARING)
+        by_place = {span[:2]: span for span in spans}
+        for edit in Levenshtein.opcodes(said, keys) if spans else ():
             span = by_place.get((edit.src_start, edit.src_end))
-            slip = keys[edit.dest_start : edit.dest_end]
-            if span is None or edit.tag != "replace" or len(slip) > LONGEST_MISHEARING:
+            if span is None or span.value is None or edit.tag != "replace":
                 continue
-            if not any(len(self._glossary.roles.row(word)) for word in slip):
-                form = heard[tokens["start"][edit.dest_start] : tokens["end"][edit.dest_end - 1]]
-                self._add_form(note, form, span.slot, span.value or "", MISHEARING)
+            form = heard[starts[edit.dest_start] : ends[edit.dest_end - 1]]
+            slip = keys[edit.dest_start : edit.dest_end]
+            is_new = not any(len(self._glossary.roles.row(word)) for word in slip)
+            if is_new and fuzz.ratio(form.casefold(), span.value.casefold()) >= SOUNDS_ALIKE:
+                note.add_form(form, self._lexicon.meaning(span.slot, span.value), MISHEARING)
 
 
-def intent_key(example: Example) -> int:
-    if example.out_of_scope:
-        return UNLABELLED + 2
-    return UNLABELLED if example.intent is None else name_key(example.intent)
+def _intent_key(example: Example) -> int:
+    if example.intent is not None:
+        return name_key(example.intent)
+    return OFF_TOPIC if example.out_of_scope else UNLABELLED

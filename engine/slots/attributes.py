@@ -6,14 +6,26 @@ from sluice.engine.compiled import inline, routine, step
 from sluice.engine.hashing import mix, mix3
 from sluice.engine.slots.glossary import FILLER, GlossaryTables
 from sluice.engine.tables import Array, row
-from sluice.engine.text import LETTER
+from sluice.engine.text import DIGIT, LETTER
 
-WIDTH = 40  # attributes of a token at most; a zero ends a shorter list
+WIDTH = 48  # attributes of a token at most; a zero ends a shorter list
 PAPER_WIDTH = 11  # the first ones are the paper's: the words nearby, alone and in pairs
+LONGEST_CHUNK = 6
 MINOR_ROLE = 0.1  # a word's rarer roles than this are noise
 
 _EDGE, _UNKNOWN = 2, 6
-_KEY, _SHAPE, _ROLE, _ANCHOR, _TRAITS = range(5)
+(
+    _KEY,
+    _SHAPE,
+    _ROLE,
+    _ANCHOR,
+    _NEXT_ANCHOR,
+    _CHUNK,
+    _CHUNK_SHAPE,
+    _CHUNK_START,
+    _CHUNK_END,
+    _TRAITS,
+) = range(10)
 
 
 @inline
@@ -83,6 +95,37 @@ def _append_matches(matches: Array, attributes: Array, sizes: Array) -> None:
                 _append(attributes, sizes, at, mix3(107, min(end - start, 3), place))
 
 
+@step
+def _append_chunks(tokens: Array, attributes: Array, sizes: Array) -> None:
+    """Tokens written with no space between them, such as 12:45 or a.m., as one unit."""
+    start, previous_start, previous_word, previous_shape = 0, 0, _EDGE, _EDGE
+    while start < len(tokens):
+        end, word, shape = start, 0, 0
+        while end == start or (
+            end < len(tokens) and tokens[end]["first"] == tokens[end - 1]["last"]
+        ):
+            word = mix(word, tokens[end]["key"])
+            shape = mix(
+                shape, tokens[end]["shape"] if tokens[end]["kind"] <= DIGIT else tokens[end]["key"]
+            )
+            end += 1
+        if 1 < end - start <= LONGEST_CHUNK:
+            for at in range(start, end):
+                _append(attributes, sizes, at, mix3(150, word, at - start))
+                _append(attributes, sizes, at, mix3(151, shape, at - start))
+        if (
+            end - start <= LONGEST_CHUNK
+            and start - previous_start <= LONGEST_CHUNK
+            and max(end - start, start - previous_start) > 1
+        ):
+            for at in range(start, end):
+                _append(attributes, sizes, at, mix3(152, previous_shape, tokens[at]["key"]))
+                _append(attributes, sizes, at, mix(153, previous_word))
+            for at in range(previous_start, start):
+                _append(attributes, sizes, at, mix(154, shape))
+        previous_start, previous_word, previous_shape, start = start, word, shape, end
+
+
 @routine
 def token_attributes(
     glossary: GlossaryTables, tokens: Array, characters: Array, context: Array, matches: Array
@@ -92,12 +135,18 @@ def token_attributes(
     sizes, traits = np.empty(len(tokens), np.int64), np.empty((len(tokens), _TRAITS), np.int64)
     anchor = _EDGE  # the last word that is mostly a filler: what a long value hangs from
     for at in range(len(tokens)):
-        sizes[at] = PAPER_WIDTH + 11
+        sizes[at] = PAPER_WIDTH + 14
         role, is_filler = _append_roles(glossary, tokens[at]["key"], at, attributes, sizes)
         traits[at, _KEY], traits[at, _SHAPE] = tokens[at]["key"], tokens[at]["shape"]
         traits[at, _ROLE], traits[at, _ANCHOR] = role, anchor
         anchor = tokens[at]["key"] if is_filler else anchor
         _append_spelling(tokens[at], characters, at, attributes, sizes)
+        traits[at, _NEXT_ANCHOR] = is_filler
+    anchor = _EDGE
+    for at in range(len(tokens) - 1, -1, -1):
+        is_filler, traits[at, _NEXT_ANCHOR] = traits[at, _NEXT_ANCHOR] != 0, anchor
+        anchor = tokens[at]["key"] if is_filler else anchor
+    _append_chunks(tokens, attributes, sizes)
     _append_matches(matches, attributes, sizes)
 
     for at in range(len(tokens)):
@@ -122,7 +171,11 @@ def token_attributes(
         keys[19] = mix(138, traits[at, _ANCHOR])
         keys[20] = mix3(139, before, shape)
         keys[21] = mix3(140, shape, after)
+        keys[22] = mix(143, traits[at, _NEXT_ANCHOR])
+        keys[23] = mix3(144, traits[at, _ANCHOR], traits[at, _NEXT_ANCHOR])
+        keys[24] = mix3(145, tokens[0]["key"], role)
         for item in range(0, len(context), 2):
+            _append(attributes, sizes, at, mix3(mix(146, context[item]), role, min(len(tokens), 3)))
             _append(attributes, sizes, at, mix(141, context[item]))
             _append(attributes, sizes, at, mix3(142, context[item], shape))
         keys[sizes[at]] = 0

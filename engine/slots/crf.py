@@ -110,3 +110,27 @@ def build_lattice(
             opens_inside = at == 0 and label > 0 and not label & 1
             emissions[at, label] = IMPOSSIBLE if opens_inside else sums[label]
     return Lattice(emissions, transitions, known[: (labels + 1) >> 1])
+
+
+@step
+def lattice_label(lattice: Lattice, label: int) -> int:
+    """A label of the model in the lattice's numbering, or -1 if its slot is newer than the CRF."""
+    for slot in range(len(lattice.slots)):
+        if lattice.slots[slot] == (label + 1) >> 1:
+            return 2 * slot - (label & 1)
+    return -1
+
+
+@step
+def crf_loss(lattice: Lattice, labels: Array, best: Array) -> float:
+    """A reading's CRF score less that of the best. The CRF has no say on a slot it never met."""
+    loss, previous, best_previous = 0.0, 0, 0
+    for at in range(len(labels)):
+        label, best_label = lattice_label(lattice, labels[at]), lattice_label(lattice, best[at])
+        if label >= 0:
+            loss += lattice.emissions[at, label] - lattice.emissions[at, best_label]
+            if at > 0 and previous >= 0:
+                loss += lattice.transitions[previous, label]
+                loss -= lattice.transitions[best_previous, best_label]
+        previous, best_previous = label, best_label
+    return min(loss, 0.0)

@@ -1,8 +1,6 @@
 """Training one CRF with crfsuite, and reading its weights back as arrays."""
 
-import os
 import struct
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -12,13 +10,14 @@ import pycrfsuite
 
 from sluice.engine.tables import Array
 
-K = lambda name, default: float(os.environ.get(name, default))
+# L-BFGS, as crfsuite's SGD shuffles with the C library's unseeded state. It stops once five
+# iterations gain under 5%, past which accuracy no longer moves.
 SETTINGS = {
-    "c1": K("C1", 0.0),
-    "c2": K("C2", 0.1),
-    "max_iterations": int(K("IT", 40)),
+    "c2": 0.03,
+    "period": 5,
+    "delta": 0.05,
+    "max_iterations": 100,
     "feature.possible_transitions": True,
-    "feature.possible_states": bool(K("PS", 0)),
 }
 
 _FEATURE = np.dtype(

@@ -7,12 +7,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from sluice.engine.compiled import inline, step
-from sluice.engine.labels import Labels
+from sluice.engine.acts.scoring import NO_INTENT, OUT_OF_SCOPE
+from sluice.engine.compiled import inline, routine, step
+from sluice.engine.labels import Labels, reserved_key
 from sluice.engine.lexicon import LexiconTables, is_known, is_removed, is_supplied
 from sluice.engine.tables import Array, Document, Rows, RowTable, lookup, row
 
 FILLER, RESERVED_SLOTS = range(2)  # slot number 0 stands for the words outside every span
+
+UNLABELLED, OFF_TOPIC = reserved_key(NO_INTENT), reserved_key(OUT_OF_SCOPE)  # as intents' keys
 
 SPAN = np.dtype([("start", "<i4"), ("end", "<i4"), ("slot", "<i4")])  # in tokens
 
@@ -68,34 +71,42 @@ def serves(glossary: GlossaryTables, category: int, slot: int) -> bool:
     return held > 0 and held >= SERVING_SHARE * label["support"]
 
 
-@step
-def resolve(
-    glossary: GlossaryTables, lexicon: LexiconTables, slot: int, wording: int
-) -> tuple[int, float, bool, bool]:
-    """What a form means in a slot (-1 if nothing), and the examples that said it so.
+class Sense(NamedTuple):
+    """What a form means in one slot."""
 
-    Then whether it was supplied, and whether it names nothing but a removed value.
-    """
-    best, best_weight, uses, supplied, removed = -1, 0.0, 0.0, False, False
+    meaning: int  # -1 if it is no known value
+    supplied: bool
+    removed: bool  # it names nothing but a value that a user removed
+
+
+@step
+def resolve(glossary: GlossaryTables, lexicon: LexiconTables, slot: int, wording: int) -> Sense:
+    """What a user supplied outranks what examples imply; then the commonest, then the latest."""
+    best, best_rank, removed = -1, (False, 0.0), False
     for at in row(lexicon.forms, wording):
         entry = lexicon.forms.entries[at]
         meaning = lexicon.meanings[entry["column"]]
-        if not serves(glossary, meaning["group"], slot):
-            continue
-        removed |= is_removed(meaning)
-        if is_known(entry, meaning):
-            uses += entry["weight"]
-            supplied |= is_supplied(entry, meaning)
-            weight = entry["weight"] + _priority(entry, meaning)
-            if weight >= best_weight:
-                best, best_weight = entry["column"], weight
-    return best, uses, supplied, removed and best < 0
+        if serves(glossary, meaning["group"], slot):
+            removed |= is_removed(meaning)
+            rank = (is_supplied(entry, meaning), float(np.float64(entry["weight"])))
+            if is_known(entry, meaning) and rank >= best_rank:
+                best, best_rank = entry["column"], rank
+    return Sense(best, best_rank[0], removed and best < 0)
 
 
-@inline
-def _priority(entry: Array, meaning: Array) -> float:
-    """What a user supplied outranks what examples only implied."""
-    return 1e6 if is_supplied(entry, meaning) else 0.0
+@routine
+def slots_taken(glossary: GlossaryTables, intent: int) -> Array:
+    """The slots of an intent's examples, and of those that have no intent."""
+    own, shared = row(glossary.taken, intent), row(glossary.taken, UNLABELLED)
+    entries, taken, size = glossary.taken.entries, np.empty(len(own) + len(shared), np.int64), 0
+    for at in own:
+        taken[size] = slot = entries[at]["column"]
+        size += entries[at]["weight"] > 0 and slot != FILLER
+    for at in shared:
+        taken[size] = slot = entries[at]["column"]
+        is_new = slot != FILLER and lookup(glossary.taken, intent, slot) <= 0
+        size += entries[at]["weight"] > 0 and is_new
+    return taken[:size]
 
 
 @step

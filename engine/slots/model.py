@@ -9,7 +9,8 @@ from sluice.engine.hashing import mix
 from sluice.engine.slots import hdpsm, words
 from sluice.engine.slots.crf import Crf, CrfTables
 from sluice.engine.slots.glossary import RESERVED_SLOTS, SPAN, Glossary, GlossaryTables
-from sluice.engine.speech import decode
+from sluice.engine.slots.recall import remember, text_key
+from sluice.engine.speech import context_items, decode
 from sluice.engine.tables import Array, Counts, Document, require
 from sluice.engine.tokens import phrase_key
 
@@ -50,7 +51,9 @@ def _count_words(
 ) -> None:
     speech = decode(text, np.int64(0))
     spans = np.frombuffer(held, SPAN)
-    words.count_frame(cells, intent, slots, speech.words.tokens, spans, speech.context, amount)
+    tokens, context = speech.words.tokens, speech.context
+    words.count_frame(cells, intent, slots, tokens, spans, context, amount)
+    remember(cells, text_key(intent, tokens, context), spans, amount)
 
 
 @kernel
@@ -76,15 +79,11 @@ def _observe(
 class SlotModel:
     def __init__(self) -> None:
         self.glossary = Glossary()
-        self.crf = Crf()
         self._counts = Counts()
         self._all_empty: Array = np.zeros(2)
 
-    @property
-    def tables(self) -> SlotTables:
-        return SlotTables(
-            self.glossary.tables, self._counts.cells, self._all_empty, self.crf.tables
-        )
+    def tables(self, crf: Crf) -> SlotTables:
+        return SlotTables(self.glossary.tables, self._counts.cells, self._all_empty, crf.tables)
 
     def learn(self, intent: int, text: bytes, spans: bytes, seed: int) -> None:
         """`text` is an encoded utterance of one hypothesis, and `intent` a key."""
@@ -96,10 +95,11 @@ class SlotModel:
         self._count(intent, text, spans, -1)
 
     def _count(self, intent: int, text: bytes, spans: bytes, amount: int) -> None:
-        # No text has more tokens, characters or context items than a quarter of its bytes.
-        most = len(text) // 4
-        per_span = 2 * most + hdpsm.KEYS_PER_PHRASE
-        self._counts.reserve(most * words.KEYS_PER_TOKEN + len(spans) // SPAN.itemsize * per_span)
+        # A text has fewer tokens, characters or context items than a quarter of its bytes.
+        most, contexts = len(text) // 4, context_items(text)
+        per_span = contexts + 2 * hdpsm.KEYS_PER_PHRASE
+        spans_keys = len(spans) // SPAN.itemsize * per_span
+        self._counts.reserve(most * words.KEYS_PER_TOKEN + spans_keys)
         _count_words(self._counts.cells, self.glossary.slots.table, intent, text, spans, amount)
 
     def dump(self) -> Document:
@@ -107,13 +107,12 @@ class SlotModel:
             "glossary": self.glossary.dump(),
             "counts": self._counts.dump(),
             "all_empty": self._all_empty.tolist(),
-            "crf": self.crf.dump(),
         }
 
     @classmethod
     def load(cls, stored: Document) -> Self:
         model = cls()
-        model.glossary, model.crf = Glossary.load(stored["glossary"]), Crf.load(stored["crf"])
+        model.glossary = Glossary.load(stored["glossary"])
         model._counts = Counts.load(stored["counts"])
         model._all_empty = np.array(stored["all_empty"], np.float64)
         require(model._all_empty.shape == (2,), "bad HDPSM totals")

@@ -1,113 +1,96 @@
 """Word-level models of values and fillers, which generalise where whole phrases never recur.
 
 Values: a Dirichlet process over a word bigram of the slot. Fillers: a word trigram given the
-intent, in which each span is one token, its slot's name.
+intent, in which each span is one token, its slot's name. Both end in a cost per character.
 """
 
 import numpy as np
 
 from sluice.engine.compiled import inline, step
 from sluice.engine.hashing import mix, mix3
-from sluice.engine.slots.smoothing import smoothed, tally
+from sluice.engine.smoothing import smoothed, tally
 from sluice.engine.tables import Array, add, count
-from sluice.engine.tokens import phrase_key
+from sluice.engine.tokens import EDGE, phrase_key
 
-EDGE = 2
-ANY_INTENT = 4
-KEYS_PER_TOKEN = 48
-CHARACTER_COST = 1.6  # nats that each character of a word never seen costs
-SLOT_PRIOR = 0.01  # of a slot's name as the next token, before any count
+KEYS_PER_TOKEN = 32  # that `count_frame` may add, and one for each pair of span and context item
+CHARACTER_COST = 1.6  # nats for each character of a word that was never seen
+# Probabilities before any count: of a slot's name as the next token, of an end, and of a shape.
+SLOT_PRIOR, END_PRIOR, SHAPE_PRIOR = 0.01, 0.2, 0.01
 
-(
-    _WORDS,
-    _FILLERS,
-    _VALUES,
-    _PHRASES,
-    _SEQUENCE,
-    _BEFORE,
-    _AFTER,
-    _SHAPES,
-    _ASKED,
-    _SET,
-    _FRAME,
-    _ORDER,
-) = range(61, 73)
+ANYWHERE, AS_FILLER, AS_VALUE, UNIGRAMS = range(4)
+_WORDS, _FILLERS, _VALUES, _PHRASES, _SEQUENCE, _BEFORE, _SHAPES, _ASKED, _SET = range(61, 70)
+
+
+@step
+def fill_unigrams(cells: Array, tokens: Array, unigrams: Array) -> None:
+    """Each token's probability anywhere, as a filler, and in a value."""
+    for at in range(len(tokens)):
+        word, length = tokens[at]["key"], tokens[at]["last"] - tokens[at]["first"]
+        anywhere = smoothed(cells, _WORDS, word, np.exp(-CHARACTER_COST * (2 + min(length, 20))))
+        unigrams[ANYWHERE, at] = anywhere
+        unigrams[AS_FILLER, at] = smoothed(cells, _FILLERS, word, anywhere)
+        unigrams[AS_VALUE, at] = smoothed(cells, _VALUES, word, anywhere)
 
 
 @inline
-def word_probability(cells: Array, token: Array) -> float:
-    novel = np.exp(-CHARACTER_COST * (2 + min(token["last"] - token["first"], 20)))
-    return smoothed(cells, _WORDS, token["key"], novel)
+def _next_symbol(slots: Array, tokens: Array, spans: Array, at: int, span: int) -> tuple[int, int]:
+    """What the filler model reads at a token, and how many tokens of a span that stands for."""
+    if span < len(spans) and spans[span]["start"] == at:
+        return slots[spans[span]["slot"]]["key"], spans[span]["end"] - at
+    return tokens[at]["key"] if at < len(tokens) else EDGE, 0
 
 
-@inline
-def filler_probability(cells: Array, word: int, anywhere: float) -> float:
-    return smoothed(cells, _FILLERS, word, anywhere)
-
-
-@inline
-def value_probability(cells: Array, word: int, anywhere: float) -> float:
-    return smoothed(cells, _VALUES, word, anywhere)
-
-
-@inline
-def next_probability(
-    cells: Array, intent: int, older: int, newer: int, word: int, p: float
+@step
+def log_fillers(
+    cells: Array, intent: int, slots: Array, tokens: Array, spans: Array, unigrams: Array
 ) -> float:
-    unigram = mix(_SEQUENCE, intent)
-    bigram = mix(unigram, newer + 1)
-    p = smoothed(cells, bigram, word, smoothed(cells, unigram, word, p))
-    return smoothed(cells, mix(bigram, older + 1), word, p)
+    unigram, older, newer, at, span = mix(_SEQUENCE, intent), EDGE, EDGE, 0, 0
+    product, log_p = 1.0, 0.0
+    while at <= len(tokens):
+        symbol, covered = _next_symbol(slots, tokens, spans, at, span)
+        p = SLOT_PRIOR if covered else unigrams[AS_FILLER, at] if at < len(tokens) else END_PRIOR
+        bigram = mix(unigram, newer + 1)
+        p = smoothed(cells, bigram, symbol, smoothed(cells, unigram, symbol, p))
+        product *= smoothed(cells, mix(bigram, older + 1), symbol, p)
+        if product < 1e-200:
+            product, log_p = 1.0, log_p + np.log(product)
+        older, newer, at, span = newer, symbol, at + max(1, covered), span + (covered > 0)
+    return float(log_p + np.log(product))
 
 
 @step
-def _count_next(cells: Array, intent: int, older: int, newer: int, word: int, amount: int) -> int:
-    unigram = mix(_SEQUENCE, intent)
-    bigram = mix(unigram, newer + 1)
-    amount = tally(cells, mix(bigram, older + 1), word, amount)
-    return tally(cells, unigram, word, tally(cells, bigram, word, amount))
-
-
-@step
-def log_value(cells: Array, slot: int, tokens: Array, start: int, end: int, bases: Array) -> float:
-    """A value word by word. `bases` has each token's `value_probability`."""
+def log_spelt_out(
+    cells: Array, slot: int, tokens: Array, start: int, end: int, unigrams: Array
+) -> float:
+    """A value word by word, as if it were new."""
     unigram, previous, log_p = mix(_VALUES, slot), EDGE, 0.0
     for at in range(start, end + 1):
-        word, p = (tokens[at]["key"], bases[at]) if at < end else (EDGE, 0.3)
+        word, p = (tokens[at]["key"], unigrams[AS_VALUE, at]) if at < end else (EDGE, END_PRIOR)
         p = smoothed(cells, mix(unigram, previous + 1), word, smoothed(cells, unigram, word, p))
         previous, log_p = word, log_p + np.log(p)
     return log_p
 
 
 @inline
-def log_recurring(cells: Array, slot: int, phrase: int, log_novel: float, supplied: bool) -> float:
-    """A value as a whole. One that was supplied counts as seen once more."""
+def log_value(cells: Array, slot: int, phrase: int, spelt_out: float, supplied: bool) -> float:
+    """A value as a whole. One that a user supplied counts about as much as one seen once."""
     history = mix(_PHRASES, slot)
-    p = smoothed(cells, history, phrase, np.exp(max(log_novel, -600.0)))
-    return np.log(p + supplied / (count(cells, history) + 10.0))  # type: ignore[no-any-return]
+    p = smoothed(cells, history, phrase, np.exp(max(spelt_out, -600.0)))
+    return float(np.log(p + supplied / (count(cells, history) + 10.0)))
 
 
 @inline
-def _lift(cells: Array, family: int, slot: int, outcome: int, p: float) -> float:
-    """How much likelier an outcome is with this slot than anywhere."""
-    return np.log(smoothed(cells, mix(family, slot), outcome, p) / p)  # type: ignore[no-any-return]
-
-
-@inline
-def _neighbours(tokens: Array, start: int, end: int) -> tuple[int, int]:
-    before = tokens[start - 1]["key"] if start > 0 else EDGE
-    return before, tokens[end]["key"] if end < len(tokens) else EDGE
+def _lift(cells: Array, history: int, outcome: int, p: float) -> float:
+    """The log of how much likelier an outcome is after this history than it is in general."""
+    return float(np.log(smoothed(cells, history, outcome, p) / p))
 
 
 @step
-def neighbour_lifts(
-    cells: Array, slot: int, tokens: Array, start: int, end: int, anywhere: Array
-) -> tuple[float, float]:
-    before, after = _neighbours(tokens, start, end)
-    return (
-        _lift(cells, _BEFORE, slot, before, anywhere[start - 1] if start > 0 else 0.1),
-        _lift(cells, _AFTER, slot, after, anywhere[end] if end < len(tokens) else 0.1),
-    )
+def lead_in_lift(cells: Array, slot: int, tokens: Array, start: int, unigrams: Array) -> float:
+    """How well the word before a span suits its slot."""
+    if start == 0:
+        return _lift(cells, mix(_BEFORE, slot), EDGE, END_PRIOR)
+    return _lift(cells, mix(_BEFORE, slot), tokens[start - 1]["key"], unigrams[ANYWHERE, start - 1])
 
 
 @step
@@ -115,49 +98,32 @@ def shape_lift(cells: Array, slot: int, tokens: Array, start: int, end: int) -> 
     lift = 0.0
     for at in range(start, end):
         shape = tokens[at]["shape"]
-        lift += _lift(cells, _SHAPES, slot, shape, smoothed(cells, _SHAPES, shape, 0.01))
+        lift += _lift(
+            cells, mix(_SHAPES, slot), shape, smoothed(cells, _SHAPES, shape, SHAPE_PRIOR)
+        )
     return lift
 
 
 @step
 def context_lift(cells: Array, slot: int, context: Array) -> float:
-    """How much likelier the slot is after the system's last act than after any."""
-    p = smoothed(cells, _ASKED, slot, SLOT_PRIOR)
-    lift = 0.0
+    """How much likelier the slot is after the system's last act, averaged over its items."""
+    p, lift = smoothed(cells, _ASKED, slot, SLOT_PRIOR), 0.0
     for at in range(0, len(context), 2):
-        lift += _lift(cells, _ASKED, context[at], slot, p)
+        lift += _lift(cells, mix(_ASKED, context[at]), slot, p)
     return 2 * lift / max(2, len(context))
 
 
 @step
-def frame_counts(
-    cells: Array, intent: int, slots: Array, spans: Array, wording: int
-) -> tuple[int, int, float]:
-    """How often this intent had this set of slots, and these very words had this very frame."""
-    slot_set, frame = _frame_keys(intent, slots, spans, wording)
-    previous, log_order = EDGE, 0.0
-    for at in range(len(spans) + 1):
-        slot = slots[spans[at]["slot"]]["key"] if at < len(spans) else EDGE
-        p = smoothed(cells, mix(_ORDER, intent), slot, SLOT_PRIOR)
-        log_order += np.log(smoothed(cells, mix3(_ORDER, intent, previous + 1), slot, p))
-        previous = slot
-    return count(cells, slot_set), count(cells, frame), log_order
-
-
-@step
-def _frame_keys(intent: int, slots: Array, spans: Array, wording: int) -> tuple[int, int]:
-    slot_set, frame = 0, mix3(_FRAME, intent, wording)
+def slot_set_key(intent: int, slots: Array, spans: Array) -> int:
+    members = 0
     for span in spans:
-        slot_set += slots[span["slot"]]["key"]
-        frame = mix3(frame, slots[span["slot"]]["key"], span["start"] << 16 | span["end"])
-    return mix3(_SET, intent, slot_set), frame
+        members += slots[span["slot"]]["key"]
+    return mix3(_SET, intent, members)
 
 
 @step
 def _count_span(cells: Array, slot: int, tokens: Array, start: int, end: int, amount: int) -> None:
-    before, after = _neighbours(tokens, start, end)
-    tally(cells, mix(_BEFORE, slot), before, amount)
-    tally(cells, mix(_AFTER, slot), after, amount)
+    tally(cells, mix(_BEFORE, slot), tokens[start - 1]["key"] if start else EDGE, amount)
     amount = tally(cells, mix(_PHRASES, slot), phrase_key(tokens, start, end), amount)
     unigram, previous = mix(_VALUES, slot), EDGE
     for at in range(start, end + 1):
@@ -180,29 +146,21 @@ def count_frame(
     amount: int,
 ) -> None:
     """Learn one labelled text, or with a negative amount, unlearn it."""
-    older, newer, at, following, previous = EDGE, EDGE, 0, 0, EDGE
+    unigram, older, newer, at, span = mix(_SEQUENCE, intent), EDGE, EDGE, 0, 0
     while at <= len(tokens):
-        is_span = following < len(spans) and spans[following]["start"] == at
-        is_filler = not is_span and at < len(tokens)
-        word, end = tokens[at]["key"] if is_filler else EDGE, at + 1
-        if is_span:
-            word, end = slots[spans[following]["slot"]]["key"], spans[following]["end"]
-            following += 1
-            _count_span(cells, word, tokens, at, end, amount)
-            tally(cells, _ASKED, word, amount)
+        symbol, covered = _next_symbol(slots, tokens, spans, at, span)
+        bigram = mix(unigram, newer + 1)
+        new = tally(cells, bigram, symbol, tally(cells, mix(bigram, older + 1), symbol, amount))
+        tally(cells, unigram, symbol, new)
+        if covered:
+            _count_span(cells, symbol, tokens, at, at + covered, amount)
+            tally(cells, _ASKED, symbol, amount)
             for item in range(0, len(context), 2):
-                tally(cells, mix(_ASKED, context[item]), word, amount)
-        if not is_filler:
-            new = tally(cells, mix3(_ORDER, intent, previous + 1), word, amount)
-            tally(cells, mix(_ORDER, intent), word, new)
-            previous = word
-        _count_next(cells, intent, older, newer, word, amount)
-        new = _count_next(cells, ANY_INTENT, older, newer, word, amount)
-        tally(cells, _FILLERS, word, new if is_filler else 0)
-        older, newer, at = newer, word, end
+                tally(cells, mix(_ASKED, context[item]), symbol, amount)
+        elif at < len(tokens):
+            tally(cells, _FILLERS, symbol, new)
+        older, newer, at, span = newer, symbol, at + max(1, covered), span + (covered > 0)
     for token in tokens:
         tally(cells, _WORDS, token["key"], amount)
         tally(cells, _SHAPES, token["shape"], amount)
-    slot_set, frame = _frame_keys(intent, slots, spans, phrase_key(tokens, 0, len(tokens)))
-    add(cells, slot_set, amount)
-    add(cells, frame, amount)
+    add(cells, slot_set_key(intent, slots, spans), amount)
