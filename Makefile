@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
 
-.PHONY: help demo test lint format check-install accuracy bench clean
+.PHONY: help demo test lint format check-install kafka accuracy bench clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
@@ -30,6 +30,9 @@ format: .venv/dev.stamp ## Format the code
 
 check-install: .venv/dev.stamp ## Install a wheel and the last commit elsewhere, and run each
 	$(BIN)/python .ci/check_install.py
+
+kafka: ## Run Apache Kafka on 127.0.0.1:9092 until Ctrl-C; needs Java 17 and Maven
+	@exec $(PYTHON) -m benchmarks.broker
 
 accuracy: .venv/dev.stamp ## Measure accuracy on the public corpora
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)

@@ -1,6 +1,6 @@
 """`kill -9` a learner at random moments, and check that nothing is lost or counted twice.
 
-`python -m benchmarks.kills` makes 100 kills. The tests run the same trial with a few.
+`python -m benchmarks.kills` makes 100 kills over files and 100 over Kafka. The tests make a few.
 """
 
 import json
@@ -9,11 +9,13 @@ import subprocess
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from benchmarks import figures, workloads
+from benchmarks.broker import Broker
+from benchmarks.broker.client import Client
 from benchmarks.figures import Figure, Options
 from benchmarks.meter import SLUICE
 from sluice.engine import Engine, SluiceError, Snapshot, Status
@@ -53,6 +55,22 @@ class Files:
     def answers(self) -> list[Data]:
         data = self._results.read_bytes() if self._results.exists() else b""
         return [json.loads(line) for line in data.split(b"\n")[:-1]]
+
+
+class Topics:
+    """One partition, since only there is the order fixed, and so the undisturbed run's answers."""
+
+    def __init__(self, client: Client) -> None:
+        self._messages, self._results = client.topic(), client.topic()
+
+    def arguments(self) -> list[str]:
+        return [self._messages.url, "--out", self._results.url]
+
+    def send(self, messages: Sequence[Data]) -> None:
+        self._messages.send(messages)
+
+    def answers(self) -> list[Data]:
+        return self._results.messages()
 
 
 class Verdict(NamedTuple):
@@ -100,7 +118,7 @@ def trial(
                     )
             finally:
                 learner.kill()
-        orphans += not _wait(lambda: not trainers_in(state), 5)
+        orphans += not wait(lambda: not trainers_in(state), 5)
 
     with Engine(schedule=None, trainer=train_here) as undisturbed:
         versions = {}
@@ -114,10 +132,8 @@ def trial(
 
     with subprocess.Popen(command) as learner:
         try:
-            _wait(
-                lambda: any(a["id"] == "last" for a in transport.answers()), PATIENCE_SECONDS, 0.2
-            )
-            _wait(
+            wait(lambda: any(a["id"] == "last" for a in transport.answers()), PATIENCE_SECONDS, 0.2)
+            wait(
                 lambda: (s := _status(state)).running and s.crf_version == s.version,
                 PATIENCE_SECONDS,
                 0.2,
@@ -167,7 +183,7 @@ def _feed_until(
     half = len(share) // 2
     transport.send(share[:half])
     asked = [data["id"] for data in share[:half] if str(data.get("id")).startswith("request")]
-    _wait(
+    wait(
         lambda: not asked or asked[-1] in {a["id"] for a in transport.answers()},
         PATIENCE_SECONDS,
         0.05,
@@ -176,10 +192,10 @@ def _feed_until(
     if moment == "the arrival of messages":
         time.sleep(rng.uniform(0, 0.03 + 0.0005 * half))
         return moment
-    if moment == "a rebuild" and _wait(lambda: trainers_in(state), 20, 0.05):
+    if moment == "a rebuild" and wait(lambda: trainers_in(state), 20, 0.05):
         time.sleep(rng.uniform(0, 0.9 * _status(state).rebuild_seconds or 0.5))
         return moment if trainers_in(state) else "waiting"
-    if moment == "a checkpoint" and _wait(lambda: _is_saving(state), 90, 0.001):
+    if moment == "a checkpoint" and wait(lambda: _is_saving(state), 90, 0.001):
         return moment
     return "waiting"
 
@@ -199,7 +215,7 @@ def _status(state: Path) -> Status:
         return Status()
 
 
-def _wait(condition: Callable[[], object], seconds: float, step: float = 0.01) -> bool:
+def wait(condition: Callable[[], object], seconds: float, step: float = 0.01) -> bool:
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
@@ -223,13 +239,21 @@ def snips_stream(options: Options) -> list[Data]:
     return mixed_stream((to_wire(c) for c in changes if isinstance(c, Example)), random.Random(0))
 
 
-def over_files(options: Options) -> Iterator[Figure]:
-    folder = workloads.scratch()
+def over(transport: Transport, options: Options) -> Iterator[Figure]:
     kills = 4 if options.quick else 100
-    return report(trial(Files(folder), snips_stream(options), folder / "state", kills))
+    return report(trial(transport, snips_stream(options), workloads.scratch() / "state", kills))
 
 
-MEASURES = {"kills": over_files}
+def over_files(options: Options) -> Iterator[Figure]:
+    return over(Files(workloads.scratch()), options)
+
+
+def over_kafka(options: Options) -> Iterator[Figure]:
+    with Broker(workloads.scratch()) as broker, closing(Client(broker.address)) as client:
+        return over(Topics(client), options)
+
+
+MEASURES = {"files": over_files, "kafka": over_kafka}
 
 if __name__ == "__main__":
     figures.main("kills", MEASURES)

@@ -4,7 +4,15 @@ import importlib
 import pkgutil
 
 import benchmarks
-from benchmarks import figures, speed_learning, speed_parsing, speed_plot, speed_scale
+from benchmarks import (
+    figures,
+    recovery,
+    speed_learning,
+    speed_parsing,
+    speed_plot,
+    speed_scale,
+    swap_latency,
+)
 
 
 def measures() -> dict[str, figures.Measure]:
@@ -13,7 +21,7 @@ def measures() -> dict[str, figures.Measure]:
         for module in pkgutil.iter_modules(benchmarks.__path__)
         if module.name.startswith(("http_", "kafka_"))
     ]
-    modules = [speed_parsing, speed_learning, *connectors, speed_scale]
+    modules = [speed_parsing, speed_learning, *connectors, swap_latency, recovery, speed_scale]
     return {
         name: measure
         for module in modules

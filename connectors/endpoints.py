@@ -7,7 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from sluice.connectors.extras import require
 from sluice.connectors.formats import detect, read_records
+from sluice.connectors.kafka.address import SCHEME, is_kafka
+from sluice.connectors.kafka.options import KafkaOptions
 from sluice.connectors.lines import STANDARD_STREAM, open_bytes
 from sluice.connectors.sinks import FileSink, standard_output
 from sluice.connectors.sources.datasets import DatasetSource, RecordsSource
@@ -17,7 +20,8 @@ from sluice.connectors.sources.pipes import PipeSource
 from sluice.engine.streams import Sink, Source
 from sluice.state.errors import SluiceError
 
-if TYPE_CHECKING:  # It imports River, which a process that only parses must not pay for.
+if TYPE_CHECKING:  # A process that only parses files must pay for neither Kafka nor River.
+    from sluice.connectors.kafka.topics import Topics
     from sluice.engine.archive import Archive
 
 log = logging.getLogger(__name__)
@@ -74,12 +78,24 @@ def open_source(source: str, reading: Reading, archive: "Archive | None" = None)
     return FileSource(path, stream)
 
 
+def open_topics(
+    sources: Sequence[str], sink: str, dead_letters: str | None, options: KafkaOptions
+) -> "Topics":
+    """Those of these endpoints that are in Kafka."""
+    require("kafka", "kafka", SCHEME)
+    from sluice.connectors.kafka.topics import Topics
+
+    return Topics(sources, sink, dead_letters, options)
+
+
 def open_sink(sink: str) -> Sink:
     path = _local(sink)
     return standard_output() if path == STANDARD_STREAM else FileSink(path)
 
 
 def _local(name: str) -> Path:
+    if is_kafka(name):
+        raise SluiceError(f"{SCHEME}: a topic has no end; read it with `sluice run`")
     if "://" in name:
         raise SluiceError(
             f"{name.partition('://')[0]}://: is not a kind of address that Sluice knows"

@@ -4,30 +4,51 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sluice.connectors.extras import require
+
 if TYPE_CHECKING:
-    from sluice.engine.replica import Feed, Replica
+    from sluice.engine.replica import Replica
     from sluice.engine.status import Status
+    from sluice.state.registry import Registry
 
 log = logging.getLogger(__name__)
 
+# Seconds between a replica's looks for a newer model. A bucket charges for each.
+_PATH_SECONDS, _FOLDER_SECONDS, _BUCKET_SECONDS = 1.0, 0.1, 0.5
 
-def open_feed(model: str) -> "Feed":
-    from sluice.engine.replica import PathFeed
 
-    return PathFeed(Path(model))
+def open_registry(address: str) -> "Registry":
+    from sluice.state.registry import Registry
+    from sluice.state.registry_stores import S3_SCHEME
+
+    if address.startswith(S3_SCHEME):
+        require("obstore", "s3", S3_SCHEME)
+    return Registry(address)
+
+
+def registry_at(model: str) -> "Registry | None":
+    """None if MODEL is not a registry."""
+    from sluice.state.registry import is_registry
+
+    return open_registry(model) if is_registry(model) else None
 
 
 def open_replica(model: str, *, follow: bool = True) -> "Replica":
+    from sluice.engine.feeds import PathFeed, RegistryFeed
     from sluice.engine.replica import Replica
 
     warn_if_compiling()
-    return Replica(open_feed(model), every=1.0 if follow else None)
+    if (registry := registry_at(model)) is None:
+        return Replica(PathFeed(Path(model)), every=_PATH_SECONDS if follow else None)
+    every = _BUCKET_SECONDS if registry.is_remote else _FOLDER_SECONDS
+    return Replica(RegistryFeed(registry, fall_back=follow), every=every if follow else None)
 
 
 def model_status(model: str) -> "Status":
-    from sluice.engine.status import read_status
+    from sluice.engine.status import read_status, registry_status
 
-    return read_status(Path(model))
+    registry = registry_at(model)
+    return read_status(Path(model)) if registry is None else registry_status(registry.listing())
 
 
 def warn_if_compiling() -> None:

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 from river.drift import ADWIN
 
-from sluice.engine.evaluation.scorecard import ITEM_THRESHOLD
-from sluice.engine.evaluation.scorecard import _slot_guesses as slot_guesses
+from sluice.engine.evaluation.scorecard import ITEM_THRESHOLD, slot_guesses
 from sluice.engine.messages import Example
 from sluice.engine.results import Result
 from sluice.engine.status import Status

@@ -18,10 +18,9 @@ from sluice.engine.messages import (
 )
 from sluice.engine.replay import Step, body_of, read_example
 from sluice.engine.results import Result
-from sluice.engine.review import certainty, read_kept, wordings, words_in_record, words_of
+from sluice.engine.review import certainty, folded, read_kept, wordings, words_in_record, words_of
 from sluice.engine.streams import Effect, Receipt, Record
 from sluice.state.journal import Journal
-from sluice.state.kept import MAX_RAW_BYTES, Rejection
 
 _read_amendment = msgspec.json.Decoder(Amendment).decode
 
@@ -66,11 +65,8 @@ class Recorder:
         self.journal.rewrite_values(self._step(), added, body_of(change))
 
     def reject(self, record: Record, error: MessageError) -> None:
-        raw = record.raw[:MAX_RAW_BYTES].decode(errors="replace")
-        rejection = Rejection(
-            self.now, record.place, _key(error.id), error.field, error.message, raw
-        )
-        self.journal.reject(rejection, words_in_record(raw))
+        rejection = record.rejection(error, self.now)
+        self.journal.reject(rejection, words_in_record(rejection.raw))
 
     def keep(self, answered: Sequence[tuple[Request, Result]]) -> None:
         """Keep answered requests, if asked to, and join the labels that were waiting for them."""
@@ -108,6 +104,10 @@ class Recorder:
         if held is not None:
             self.journal.remove_example(version, id)
         self.journal.add_example(version, id, words_of(example), body)
+        if (
+            example.pin and example.nbest
+        ):  # The queue knows it by what was heard, not what was said.
+            self.journal.requests.dismiss(folded(example.nbest[0].text))
         return self._receipt("learnt" if held is None else "replaced", id)
 
     def _retract(self, id: str) -> Receipt:

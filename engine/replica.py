@@ -4,56 +4,24 @@ import logging
 import threading
 import time
 from collections import Counter
-from contextlib import closing
-from pathlib import Path
-from typing import Protocol, Self
+from typing import Self
 
 import msgspec
 
 from sluice.engine import parser
 from sluice.engine.errors import MessageError
+from sluice.engine.feeds import Feed
 from sluice.engine.messages import Request
 from sluice.engine.results import Result
 from sluice.engine.snapshot import Snapshot, Utterance, answer_each
-from sluice.engine.status import Reporter, Status
+from sluice.engine.status import RECENT_REJECTIONS, Reporter, Status
 from sluice.engine.streams import Batch, Deliver, Outcome, Positions, Receipt
 from sluice.engine.threads import Ticker
 from sluice.state.errors import SluiceError, StateError
-from sluice.state.folder import StateFolder
 
 log = logging.getLogger(__name__)
 
 _LOADING_REST = 4.0  # in multiples of a load's time, so that following leaves most of the core
-
-
-class Feed(Protocol):
-    """Where snapshots come from."""
-
-    def newer(self) -> Snapshot | None:
-        """The current snapshot, or None if it is the one last given. Raises SluiceError."""
-
-
-class PathFeed:
-    """A snapshot file, or a state folder with every change journalled so far."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._given: object = None
-
-    def newer(self) -> Snapshot | None:
-        signature = self._signature()
-        if signature == self._given:
-            return None
-        snapshot = Snapshot.load(self._path)
-        self._given = signature
-        return snapshot
-
-    def _signature(self) -> object:
-        if not self._path.is_dir():
-            return _identity(self._path)
-        folder = StateFolder(self._path)
-        with closing(folder.read_journal()) as journal:
-            return journal.totals.version, _identity(folder.checkpoint)
 
 
 class Replica(Reporter):
@@ -96,6 +64,10 @@ class Replica(Reporter):
             self._status.answered += 1
         return result
 
+    def preview(self, message: Utterance) -> Result:
+        """Like `parse`, but the request is not counted."""
+        return self._snapshot.parse(message)
+
     def process(self, batch: Batch, deliver: Deliver | None = None) -> list[Outcome]:
         snapshot = self._snapshot
         messages = [record.message for record in batch.records]
@@ -113,10 +85,16 @@ class Replica(Reporter):
         if deliver is not None:
             deliver(outcomes)
         kinds = Counter(map(type, outcomes))
+        rejected = [
+            record.rejection(outcome, time.time())
+            for record, outcome in zip(batch.records, outcomes, strict=True)
+            if isinstance(outcome, MessageError)
+        ]
         with self._counting:
             self._status.answered += kinds[Result]
             self._status.skipped += kinds[Receipt]
-            self._status.rejected += len(outcomes) - kinds[Result] - kinds[Receipt]
+            self._status.rejected += len(rejected)
+            self._status.rejections = (rejected[::-1] + self._status.rejections)[:RECENT_REJECTIONS]
         return outcomes
 
     def positions(self) -> Positions:
@@ -144,11 +122,3 @@ class Replica(Reporter):
             spent = time.thread_time()
             self.refresh()
             self._rest_until = start + (1 + _LOADING_REST) * (time.thread_time() - spent)
-
-
-def _identity(path: Path) -> tuple[int, ...]:
-    try:
-        stat = path.stat()
-    except OSError:
-        return ()
-    return stat.st_ino, stat.st_size, stat.st_mtime_ns

@@ -11,6 +11,7 @@ from sluice.state import documents
 from sluice.state.folder import StateFolder
 from sluice.state.journal import Journal
 from sluice.state.kept import Rejection
+from sluice.state.registry import Listing
 
 RECENT_REJECTIONS = 10
 
@@ -18,7 +19,7 @@ RECENT_REJECTIONS = 10
 class Status(msgspec.Struct, kw_only=True):
     """Times are Unix times. `answered` and `skipped` count from the start of the process."""
 
-    kind: str = "state"  # or "snapshot" or "replica"
+    kind: str = "state"  # or "snapshot", "registry" or "replica"
     version: int = 0
     examples: int = 0
     rejected: int = 0
@@ -82,6 +83,23 @@ def snapshot_status(data: bytes, name: str) -> Status:
         return msgspec.convert({**summary, "kind": "snapshot"}, Status)
     except msgspec.ValidationError as error:
         raise documents.damaged(name, error) from None
+
+
+def registry_status(listing: Listing) -> Status:
+    """That of the snapshot that it points to."""
+    notes = {"guard": listing.held_back} if listing.held_back else {}
+    if (served := listing.served) is None:
+        return Status(kind="registry", notes={"snapshot": "none yet", **notes})
+    pointer = f"{served.number}, of {len(listing.snapshots)} kept"
+    if listing.rolled_back:
+        pointer += "; rolled back to it until `sluice rollback --release`"
+    return Status(
+        kind="registry",
+        version=served.version,
+        examples=served.examples,
+        crf_version=served.crf_version,
+        notes={"snapshot": pointer, **notes},
+    )
 
 
 def with_totals(activity: Status, journal: Journal) -> Status:

@@ -6,9 +6,11 @@ from typing import Any, Literal, NamedTuple, Protocol
 import msgspec
 
 from sluice.engine.errors import MessageError
+from sluice.engine.fields import spelled
 from sluice.engine.messages import Example, Message, Request
 from sluice.engine.results import Refusal, Result
 from sluice.engine.status import Status
+from sluice.state.kept import MAX_RAW_BYTES, Rejection
 
 # How far each stream (a file, a partition) has been read. Only its source reads the values.
 Positions = Mapping[str, Any]
@@ -19,6 +21,11 @@ class Record(NamedTuple):
     place: str  # for people: "train.jsonl:12", "topic[3]@1042"
     raw: bytes = b""  # kept with a rejected message
     key: bytes | None = None  # passed on to the record's result
+
+    def rejection(self, error: MessageError, now: float) -> Rejection:
+        id = None if error.id is None else spelled(error.id)
+        raw = self.raw[:MAX_RAW_BYTES].decode(errors="replace")
+        return Rejection(now, self.place, id, error.field, error.message, raw)
 
 
 class Batch(NamedTuple):

@@ -20,8 +20,11 @@ COMMANDS: list[str] = [
     "learn",
     "parse",
     "run",
+    "serve",
     "export",
     "status",
+    "snapshots",
+    "rollback",
     "examples",
 ]
 

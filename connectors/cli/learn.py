@@ -7,6 +7,7 @@ import typer
 from sluice.connectors.cli import options
 from sluice.connectors.cli.console import counted, say
 from sluice.connectors.cli.running import EFFECTS, Complaints, Stopper, summary
+from sluice.connectors.cli.wiring import PublishOptions, publish_last
 from sluice.connectors.models import warn_if_compiling
 from sluice.state.errors import SluiceError, StateError
 
@@ -34,17 +35,24 @@ def learn(
     prune: Annotated[
         bool, typer.Option("--prune", help="Retract the rows that are gone from an edited dataset.")
     ] = False,
+    publish: options.Publish = None,
+    guard: options.Guard = None,
+    guard_tolerance: options.GuardTolerance = None,
+    retain: options.Retain = None,
 ) -> None:
     """Learn from files, rebuild the CRF and exit.
 
     JSON Lines resumes after what was read before. Any other format is a dataset, of which only
     the edits are applied. Bad rows are named, the rest are kept, and the exit status is 1.
     """
+    publish_options = PublishOptions(publish, guard, guard_tolerance, retain)
+    publish_options.check()
     stopper = Stopper()
     from sluice.connectors.endpoints import Reading, check_endpoints
 
     reading = Reading(format, prune=prune)
     check_endpoints(files, "-", reading)
+    publishing = publish_options.open(state)
     warn_if_compiling()
     from sluice.engine.engine import Engine
     from sluice.engine.trainer import train_here
@@ -56,6 +64,8 @@ def learn(
             if not stopper.asked:
                 total += _learn_file(engine, file, reading, stopper)
         stopper.rebuild(engine)
+        if publishing and not stopper.asked:
+            publish_last(publishing.of(engine))
         status = engine.status()
     say(f"{state}: holds {counted(status.examples, 'example')}, at version {status.version:,}.")
     if stopper.asked:

@@ -1,23 +1,20 @@
-from contextlib import closing
 from typing import Annotated
 
 import typer
 
 from sluice.connectors.cli import options
 from sluice.connectors.cli.console import say
-from sluice.connectors.cli.running import (
-    EFFECTS,
-    Complaints,
-    Stopper,
-    check_role,
-    open_answerer,
-    summary,
-)
+from sluice.connectors.cli.running import EFFECTS, Stopper, summary
+from sluice.connectors.cli.wiring import Plan, PublishOptions, wire
+from sluice.connectors.kafka.options import KafkaOptions
 
 
 def run(
     sources: Annotated[
-        list[str], typer.Argument(metavar="SOURCE...", help="Files, or - for standard input.")
+        list[str],
+        typer.Argument(
+            metavar="SOURCE...", help="Files, kafka://host:port/topic, or - for standard input."
+        ),
     ],
     state: options.StateOption = None,
     model: options.ModelOption = None,
@@ -25,26 +22,35 @@ def run(
     follow: options.Follow = False,
     keep_requests: options.KeepRequests = None,
     format: options.Format = None,
+    start: options.From = None,
+    group: options.Group = None,
+    accept_loss: options.AcceptLoss = False,
+    dead_letters: options.DeadLetters = None,
+    kafka_config: options.KafkaConfig = None,
+    publish: options.Publish = None,
+    guard: options.Guard = None,
+    guard_tolerance: options.GuardTolerance = None,
+    retain: options.Retain = None,
 ) -> None:
     """Learn the examples in a stream and answer its requests.
 
     It ends when its sources do, with the model rebuilt and saved. After Ctrl-C or SIGTERM, the
     next run resumes where this one stopped.
     """
-    check_role(state, model, keep_requests)
+    plan = Plan(
+        sources=sources,
+        state=state,
+        model=model,
+        out=out,
+        follow=follow,
+        format=format,
+        keep_requests=keep_requests,
+        dead_letters=dead_letters,
+        kafka=KafkaOptions(kafka_config, group, start, accept_loss),
+        publish=PublishOptions(publish, guard, guard_tolerance, retain),
+    )
     stopper = Stopper()
-    from sluice.connectors.endpoints import Reading, check_endpoints, open_sink, open_source
-    from sluice.engine.loop import Loop
-    from sluice.engine.replica import Replica
-
-    reading = Reading(format, follow)
-    check_endpoints(sources, out, reading, model)
-    # The sink opens second: a refused second writer must not mend the first one's results file.
-    with open_answerer(state, model, keep_requests) as answerer, closing(open_sink(out)) as sink:
-        engine = None if isinstance(answerer, Replica) else answerer
-        archive = engine.archive if engine else None
-        opened = [open_source(source, reading, archive) for source in sources]
-        loop = Loop(answerer, opened, sink, [Complaints()])
+    with wire(plan, stopper) as (answerer, engine, loop):
         stopper.will(loop.stop)
         loop.run()
         if engine is not None:

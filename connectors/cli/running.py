@@ -1,22 +1,15 @@
 """What the commands that run the loop share: signals, and telling of bad messages."""
 
-import gc
 import signal
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from datetime import timedelta
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-import typer
-
 from sluice.connectors.cli.console import counted, say
-from sluice.connectors.models import open_replica, warn_if_compiling
 
 if TYPE_CHECKING:
     from sluice.engine.engine import Engine
     from sluice.engine.errors import MessageError
-    from sluice.engine.replica import Replica
     from sluice.engine.streams import Record
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -61,29 +54,6 @@ class Complaints:
 
     def flush(self) -> None:
         """Each is said as it comes."""
-
-
-def check_role(state: Path | None, model: str | None, keep_requests: timedelta | None) -> None:
-    if (state is None) == (model is None):
-        raise typer.BadParameter(
-            "give either --state DIR, to learn, or --model MODEL, to only answer"
-        )
-    if model is not None and keep_requests is not None:
-        raise typer.BadParameter("--keep-requests needs --state, as a replica stores nothing")
-
-
-def open_answerer(
-    state: Path | None, model: str | None, keep_requests: timedelta | None
-) -> "Engine | Replica":
-    if model is not None:
-        answerer: Engine | Replica = open_replica(model)
-    else:
-        warn_if_compiling()
-        from sluice.engine import engine
-
-        answerer = engine.Engine(state, keep_requests=keep_requests)
-    gc.freeze()  # A full collection over the libraries' objects would pause every request.
-    return answerer
 
 
 def summary(tally: Mapping[str, int], phrases: Mapping[str, tuple[str, str]]) -> str:

@@ -12,7 +12,7 @@ import msgspec
 
 from sluice.connectors.formats.detection import READERS, detect, origin
 from sluice.connectors.formats.files import check_bytes, check_rows
-from sluice.connectors.formats.records import decode, interpret
+from sluice.connectors.formats.records import interpret, record_of
 from sluice.connectors.formats.rows import Row, Unused
 from sluice.connectors.lines import input_name, read_lines
 from sluice.engine.errors import MessageError
@@ -58,24 +58,12 @@ def _records(
 ) -> Iterator[Record]:
     format = detect(path, format)
     if format == "jsonl":
-        return _stream(path, as_request)
+        name = input_name(path)
+        return (record_of(data, f"{name}:{n}", None, as_request) for n, data in read_lines(path))
     # Imported on demand, so that a command that reads JSON Lines pays for no other parser.
     module, function = READERS[format].split(":")
     read = getattr(import_module(f"{__package__}.{module}"), function)
     return (_validated(row, as_request) for row in read(origin(path, format), unused))
-
-
-def _stream(path: Path, as_request: bool) -> Iterator[Record]:
-    name = input_name(path)
-    for number, data in read_lines(path):
-        place = f"{name}:{number}"
-        if isinstance(data, MessageError):
-            yield Record(data, place)
-            continue
-        try:
-            yield Record(decode(data, as_request=as_request), place, data)
-        except MessageError as error:
-            yield Record(error, place, data)
 
 
 def _validated(row: Row, as_request: bool) -> Record:

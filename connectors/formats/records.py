@@ -1,11 +1,14 @@
 """One line, queue record or request body, in the contract's shape or in another system's."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from sluice.connectors.formats import rasa_events, recognisers
+from sluice.connectors.lines import Line
 from sluice.engine.decoding import decode_record, read_message, read_request, readable_id
 from sluice.engine.errors import MessageError
 from sluice.engine.messages import Message, Skipped
+from sluice.engine.streams import Record
 
 _FOREIGN_KEYS = recognisers.KEYS | {"event"}
 _EDIT_KEYS = ("amend", "retract", "values", "remove_values")
@@ -14,6 +17,22 @@ _EDIT_KEYS = ("amend", "retract", "values", "remove_values")
 def decode(record: bytes, *, as_request: bool = False) -> Message:
     """The message in one JSON or msgpack record. Raises MessageError."""
     return interpret(decode_record(record), as_request=as_request)
+
+
+def record_of(
+    data: bytes | MessageError, place: str, key: bytes | None = None, as_request: bool = False
+) -> Record:
+    """Like `decode`, but an error becomes the record's message."""
+    if isinstance(data, MessageError):
+        return Record(data, place, b"", key)
+    try:
+        return Record(decode(data, as_request=as_request), place, data, key)
+    except MessageError as error:
+        return Record(error.with_traceback(None), place, data, key)
+
+
+def records_of(lines: Iterable[Line], name: str, as_request: bool = False) -> list[Record]:
+    return [record_of(data, f"{name}:{number}", None, as_request) for number, data in lines]
 
 
 def interpret(data: Any, *, as_request: bool = False) -> Message:

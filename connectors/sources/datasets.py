@@ -76,7 +76,7 @@ class DatasetSource(RecordsSource):
         # A bad row may be a held example that was mistyped in an edit.
         is_whole = not any(isinstance(message, MessageError) for message in messages)
         prune = self._prune and is_whole
-        key = self._archive.file_key(self._path)
+        key = self._archive.file_key(dataset.origin)
         stream, scope = f"dataset:{key}", f"{key}#"
         before = positions.get(stream, {})
         edits, digests = self._compare(dataset.records, scope, before)

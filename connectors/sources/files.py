@@ -2,14 +2,13 @@
 
 import logging
 import os
-from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from sluice.connectors.formats import decode
-from sluice.connectors.lines import Line, LineReader, Mark, open_bytes
+from sluice.connectors.formats.records import records_of
+from sluice.connectors.lines import LineReader, Mark, open_bytes
 from sluice.engine.errors import MessageError
-from sluice.engine.streams import Batch, Positions, Record
+from sluice.engine.streams import Batch, Positions
 
 log = logging.getLogger(__name__)
 
@@ -94,17 +93,3 @@ class FileSource:
         if self._file is not None:
             self._file.close()
             self._file = None
-
-
-def records_of(lines: Iterable[Line], name: str, as_request: bool = False) -> list[Record]:
-    records = []
-    for number, data in lines:
-        place = f"{name}:{number}"
-        if isinstance(data, MessageError):
-            records.append(Record(data, place))
-            continue
-        try:
-            records.append(Record(decode(data, as_request=as_request), place, data))
-        except MessageError as error:
-            records.append(Record(error.with_traceback(None), place, data))
-    return records

@@ -11,8 +11,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from sluice.connectors.formats.records import records_of
 from sluice.connectors.lines import Line
-from sluice.connectors.sources.files import OpenFile, Position, records_of
+from sluice.connectors.sources.files import OpenFile, Position
 from sluice.engine.streams import Batch, Positions
 from sluice.state.errors import SluiceError
 

@@ -5,8 +5,8 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from sluice.connectors.formats.records import records_of
 from sluice.connectors.lines import LineReader, input_name, open_bytes
-from sluice.connectors.sources.files import records_of
 from sluice.engine.streams import Batch, Positions, Record
 
 

@@ -44,7 +44,7 @@ class Scorecard:
             right = self._intents.add([example.intent], top)
         if example.slots is not None:
             names = [label.slot for label in example.slots]
-            right &= self._slots.add(names, list(_slot_guesses(example, result)))
+            right &= self._slots.add(names, list(slot_guesses(example, result)))
             if example.intent is not None:
                 self._frames.add(right)
         if example.acts is not None:
@@ -70,7 +70,7 @@ class Scorecard:
         )
 
 
-def _slot_guesses(example: Example, result: Result) -> Iterator[Guess]:
+def slot_guesses(example: Example, result: Result) -> Iterator[Guess]:
     """Each label makes at most one found slot right."""
     unmatched: Sequence[Slot] = example.slots or ()
     for found in result.slots:

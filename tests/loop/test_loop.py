@@ -2,8 +2,9 @@
 
 import pytest
 
+from sluice.engine.feeds import PathFeed
 from sluice.engine.loop import Loop
-from sluice.engine.replica import PathFeed, Replica
+from sluice.engine.replica import Replica
 from sluice.engine.results import Refusal
 from tests.support import ZORBLAT, ListSink, batch, lessons, wait_until
 

@@ -1,0 +1,135 @@
+"""A real Apache Kafka on loopback: one KRaft node, for `make kafka`, the tests and the benchmarks.
+
+It needs Java 17 and Maven, and only Python's standard library.
+"""
+
+import os
+import shutil
+import socket
+import subprocess
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+HOST = "127.0.0.1"
+_POM = Path(__file__).with_name("pom.xml")
+_CLASSPATH = _POM.parents[2] / "build" / "kafka.classpath"
+_CLUSTER_ID = "c2x1aWNlLWxvY2FsLWthZg"
+_JAVA = ("java", "-Xmx512m", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
+_STARTING_SECONDS = 120
+
+
+def missing_tools() -> str | None:
+    """Why no broker can run here, if none can."""
+    tools = [name for name in ("java", "mvn") if not shutil.which(name)]
+    return f"Apache Kafka needs {' and '.join(tools)} on PATH" if tools else None
+
+
+def free_ports(count: int) -> list[int]:
+    sockets = [socket.create_server((HOST, 0)) for _ in range(count)]
+    ports = [each.getsockname()[1] for each in sockets]
+    for each in sockets:
+        each.close()
+    return ports
+
+
+def wait_for_port(port: int, process: subprocess.Popen[bytes]) -> bool:
+    """False if the process ends first, or takes far too long."""
+    deadline = time.monotonic() + _STARTING_SECONDS
+    while process.poll() is None and time.monotonic() < deadline:
+        with suppress(OSError), socket.create_connection((HOST, port), timeout=1):
+            return True
+        time.sleep(0.05)
+    return False
+
+
+class Broker:
+    def __init__(
+        self,
+        folder: Path,
+        port: int | None = None,
+        *,
+        listeners: Mapping[str, str] = {},
+        settings: Mapping[str, object] = {},
+    ) -> None:
+        """`listeners` are more names to listen on, each with its security protocol."""
+        protocols = {"CONTROLLER": "PLAINTEXT", "PLAINTEXT": "PLAINTEXT", **listeners}
+        self.ports = dict(zip(protocols, free_ports(len(protocols)), strict=True))
+        self.ports["PLAINTEXT"] = port or self.ports["PLAINTEXT"]
+        self.address = f"{HOST}:{self.ports['PLAINTEXT']}"
+        self.folder = folder.absolute()
+        self._process: subprocess.Popen[bytes] | None = None
+        addresses = [f"{name}://{HOST}:{port}" for name, port in self.ports.items()]
+        self._settings = {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "controller.quorum.voters": f"1@{HOST}:{self.ports['CONTROLLER']}",
+            "controller.listener.names": "CONTROLLER",
+            "listeners": ",".join(addresses),
+            "advertised.listeners": ",".join(addresses[1:]),
+            "listener.security.protocol.map": ",".join(map(":".join, protocols.items())),
+            "log.dirs": self.folder / "data",
+            "num.partitions": 4,  # so that there is something for replicas to share
+            "offsets.topic.num.partitions": 1,
+            "offsets.topic.replication.factor": 1,
+            "transaction.state.log.num.partitions": 1,
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            "group.initial.rebalance.delay.ms": 0,
+            "log.cleaner.dedupe.buffer.size": 2**21,  # The default is a quarter of this heap.
+            **settings,
+        }
+
+    def prepare(self) -> list[str]:
+        """Write the settings and format the folder if it is new. Gives the command to run."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        settings = self.folder / "server.properties"
+        settings.write_text("".join(f"{key}={value}\n" for key, value in self._settings.items()))
+        java = [*_JAVA, "-cp", _classpath()]
+        if not (self.folder / "data" / "meta.properties").exists():
+            tool = ["kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID, "-c", str(settings)]
+            _run([*java, *tool])
+        return [*java, "kafka.Kafka", str(settings)]
+
+    def start(self) -> None:
+        log = self.folder / "broker.log"
+        command = self.prepare()
+        with log.open("ab") as output:
+            self._process = subprocess.Popen(command, stdout=output, stderr=output)
+        if not wait_for_port(self.ports["PLAINTEXT"], self._process):
+            self.kill()
+            raise RuntimeError(f"Kafka did not start:\n{log.read_text()[-4000:]}")
+
+    def kill(self) -> None:
+        if self._process is not None:
+            self._process.kill()
+            self._process.wait()
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.kill()
+
+
+@cache
+def _classpath() -> str:
+    if _CLASSPATH.exists() and _CLASSPATH.stat().st_mtime > _POM.stat().st_mtime:
+        known = _CLASSPATH.read_text()
+        if all(Path(jar).is_file() for jar in known.split(os.pathsep)):
+            return known
+    # Test processes may get here together, so each writes a file of its own.
+    partial = _CLASSPATH.with_suffix(f".{os.getpid()}")
+    goal = ["dependency:build-classpath", f"-Dmdep.outputFile={partial}"]
+    _run(["mvn", "--batch-mode", "--quiet", "--file", str(_POM), *goal])
+    return partial.replace(_CLASSPATH).read_text()
+
+
+def _run(command: list[str]) -> None:
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{command[0]} failed:\n{done.stdout[-4000:]}")

@@ -1,0 +1,1 @@
+"""Apache Kafka sources and sinks. `address` and `options` import without kafka-python."""

@@ -1,0 +1,153 @@
+"""Connecting to a cluster, watching its topics, and putting its errors into words."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from kafka import KafkaAdminClient, errors
+from kafka.net.compat import KafkaNetClient
+
+from sluice.connectors.kafka.address import Address
+from sluice.connectors.kafka.settings import Settings
+from sluice.state.errors import SluiceError
+
+log = logging.getLogger(__name__)
+
+Note = Callable[[str, str | None], None]
+
+PATIENCE_MS = 10_000  # for a first connection, and for any one answer from a broker
+_OUTAGE_SECONDS = 2.0  # A shorter one, such as a change of leader, is not worth a warning.
+
+
+class Unreachable(SluiceError):
+    """No broker answers. Unlike other faults, this one may pass by itself."""
+
+
+class Topic(NamedTuple):
+    id: str | None  # differs once the topic is deleted and created again; None before Kafka 2.8
+    partitions: int
+
+
+class Cluster:
+    """The cluster behind one address."""
+
+    def __init__(self, address: Address, settings: Settings, note: Note | None = None) -> None:
+        self.address, self.settings, self._note = address, settings, note
+        self._down_since: float | None = None
+        self._warned = False
+        self.admin = self.connect(KafkaAdminClient, request_timeout_ms=PATIENCE_MS)
+
+    def connect(self, kind: Callable[..., Any], **config: object) -> Any:
+        """A new client of kafka-python."""
+        networks = []
+
+        def network(**config: object) -> Any:
+            networks.append(KafkaNetClient(**config))
+            # kafka-python 3.0 accepts `allow_auto_create_topics`, but does not pass it on to here.
+            networks[-1].cluster.config["allow_auto_create_topics"] = False
+            return networks[-1]
+
+        try:
+            with _Causes() as causes, self.explained(causes):
+                return kind(
+                    bootstrap_servers=self.address.servers,
+                    bootstrap_timeout_ms=PATIENCE_MS,
+                    reconnect_backoff_max_ms=1000,
+                    kafka_client=network,
+                    **self.settings.client,
+                    **config,
+                )
+        except SluiceError:
+            for each in networks:
+                each.close()
+            raise
+
+    def topics(self) -> dict[str, Topic]:
+        """The address's topics as they are now. A missing one is an error."""
+        with self.explained():
+            found = self.admin.describe_topics(list(self.address.topics))
+            for topic in found:
+                fault = errors.for_code(topic["error_code"])
+                if fault is errors.UnknownTopicOrPartitionError:
+                    raise SluiceError(
+                        f"{self.address.name(topic['name'])}: there is no such topic, and Sluice "
+                        "creates none; check the name, or run: python -m kafka.admin "
+                        f"-b {self.address.servers} topics create -t {topic['name']}"
+                    )
+                if fault is not errors.NoError:
+                    raise fault(topic["name"])
+        return {t["name"]: Topic(t.get("topic_id"), len(t["partitions"])) for t in found}
+
+    def watch(self) -> dict[str, Topic] | None:
+        """Like `topics`, but an outage gives None, and is told once in the log and the status."""
+        try:
+            topics = self.topics()
+        except Unreachable:
+            self._down_since = self._down_since or time.monotonic()
+            if not self._warned and time.monotonic() - self._down_since >= _OUTAGE_SECONDS:
+                fault = f"{self.address}: no broker answers; Sluice will go on when one does"
+                log.warning("%s", fault)
+                self._tell(fault)
+            return None
+        self._down_since = None
+        if self._warned:
+            log.info("%s: a broker answers again", self.address)
+            self._tell(None)
+        return topics
+
+    @contextmanager
+    def explained(self, causes: "_Causes | None" = None) -> Iterator[None]:
+        """Turn kafka-python's errors into ones that name the address and a way forward."""
+        try:
+            yield
+        except errors.CorruptRecordError as error:
+            remedy = "run again, and if it recurs, repair that partition on the broker"
+            raise SluiceError(f"{self.address}: {error}; {remedy}") from None
+        except (errors.RetriableError, errors.Cancelled) as error:
+            raise Unreachable(
+                f"{self.address}: no broker answers ({(causes and causes.last) or error}); check "
+                "the host and port, that Kafka is running, and the TLS and SASL settings"
+            ) from None
+        except errors.KafkaError as error:
+            remedy = next(text for kind, text in _REMEDIES if isinstance(error, kind))
+            raise SluiceError(f"{self.address}: {error}; {remedy}") from None
+
+    def close(self) -> None:
+        self.admin.close()
+
+    def _tell(self, fault: str | None) -> None:
+        self._warned = fault is not None
+        if self._note is not None:
+            self._note(f"kafka {self.address.topics[0]}", fault)
+
+
+_REMEDIES = (
+    (errors.SaslAuthenticationFailedError, "check sasl.username, sasl.password and sasl.mechanism"),
+    (errors.AuthorizationError, "grant this user access to the topic and the group"),
+    (errors.UnsupportedCodecError, "run: pip install 'sluice-slu[kafka]'"),
+    (errors.InvalidSessionTimeoutError, "set session.timeout.ms within the broker's limits"),
+    (errors.KafkaError, "nothing is lost, so run again once that is put right"),
+)
+
+
+class _Causes(logging.Handler):
+    """kafka-python raises only a timeout when it cannot connect. The cause goes to its log."""
+
+    last: str | None = None
+    _logger = logging.getLogger("kafka.net.manager")
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.msg != "Connection failed: %s" or not isinstance(record.args, tuple):
+            return
+        # The deadline cuts the last attempt short, which says less than the ones before.
+        if self.last is None or not isinstance(record.args[0], errors.KafkaTimeoutError):
+            self.last = str(record.args[0]).removeprefix("KafkaConnectionError: ")
+
+    def __enter__(self) -> "_Causes":
+        self._logger.addHandler(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._logger.removeHandler(self)

@@ -1,0 +1,105 @@
+"""Replicas share a topic's partitions as a consumer group, which keeps their place."""
+
+import logging
+from contextlib import suppress
+from typing import Any
+
+from kafka import ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition, errors
+
+from sluice.connectors.kafka.address import Address
+from sluice.connectors.kafka.options import KafkaOptions
+from sluice.connectors.kafka.settings import Settings
+from sluice.connectors.kafka.source import Offsets, TopicSource
+from sluice.engine.streams import Answerer, Positions
+
+log = logging.getLogger(__name__)
+
+_METADATA_MS = 5000  # how soon the group notices new partitions
+_JOINING_SECONDS = 0.05  # A poll with no time at all never gets as far as joining.
+
+
+class ReplicaSource(TopicSource):
+    def __init__(
+        self,
+        address: Address,
+        settings: Settings,
+        options: KafkaOptions,
+        replica: Answerer,
+        sink: Address | None,
+    ) -> None:
+        super().__init__(address, settings, options, replica)
+        # Replicas with another results topic do another job, and must not take these requests.
+        job = [*sorted(address.topics), *(["to", *sink.topics] if sink else [])]
+        self._group = options.group or "-".join(["sluice-replicas", *job])
+        self._first: Offsets = {}
+        self._answered: dict[TopicPartition, OffsetAndMetadata] = {}
+        self._rebalances = _Rebalances()
+
+    def commit(self, positions: Positions) -> None:
+        """If it fails, the next makes it good, or else some requests are answered twice."""
+        offsets = {partition: OffsetAndMetadata(n, "", -1) for partition, n in positions.values()}
+        if offsets:
+            self._answered |= offsets
+            with suppress(errors.KafkaError):
+                self._consumer.commit_async(offsets)
+
+    def _config(self) -> dict[str, Any]:
+        return {
+            "group_id": self._group,
+            "session_timeout_ms": self._settings.session_ms,
+            "heartbeat_interval_ms": min(1000, self._settings.session_ms // 3),
+            "metadata_max_age_ms": _METADATA_MS,
+        }
+
+    def _begin(self, positions: Positions) -> None:
+        for topic in self._topics:
+            self._first |= self._starts(topic)
+        self._consumer.subscribe(list(self._topics), listener=self._rebalances)
+        self._opened.callback(self._commit_last)
+        log.info("%s: joining the group %s", self._address, self._group)
+
+    def _consume(self, timeout: float) -> dict[TopicPartition, list[Any]]:
+        if not self._rebalances.has_joined:
+            timeout = max(timeout, _JOINING_SECONDS)
+        try:
+            fetched = super()._consume(timeout)
+        except errors.NoOffsetForPartitionError as error:
+            self._forget_after_rebalance()
+            for partition in error.args[0]:
+                # `--from` is for a first reading. Nothing in a partition added later is old.
+                self._seek(partition, self._first.get(partition, 0))
+            return {}
+        self._forget_after_rebalance()
+        return fetched
+
+    def _forget_after_rebalance(self) -> None:
+        """Another replica may have moved on meanwhile, and a late commit would undo that."""
+        if self._rebalances.happened:
+            self._rebalances.happened = False
+            self._offsets, self._answered = {}, {}
+
+    def _follow(self, topic: str, *, is_new: bool) -> None:
+        if is_new:
+            self._first = {p: offset for p, offset in self._first.items() if p.topic != topic}
+            for partition in self._consumer.assignment() & set(self._partitions(topic)):
+                self._seek(partition, 0)
+
+    def _positions(self, moved: set[TopicPartition]) -> Positions:
+        return {str(p): (p, self._offsets[p]) for p in moved & self._offsets.keys()}
+
+    def _commit_last(self) -> None:
+        self._forget_after_rebalance()
+        with suppress(errors.KafkaError):
+            self._consumer.commit(self._answered, timeout_ms=2000)
+
+
+class _Rebalances(ConsumerRebalanceListener):  # type: ignore[misc]
+    """It runs on the client's own thread, where it may do nothing slow."""
+
+    happened = has_joined = False
+
+    def on_partitions_revoked(self, revoked: object) -> None:
+        self.happened, self.has_joined = True, False
+
+    def on_partitions_assigned(self, assigned: object) -> None:
+        self.happened = self.has_joined = True

@@ -1,0 +1,152 @@
+"""Results and dead letters as Kafka records."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+from kafka import KafkaProducer, errors
+from kafka.partitioner import StickyPartitioner
+
+from sluice.connectors.kafka.cluster import PATIENCE_MS, Cluster
+from sluice.engine.errors import MessageError
+from sluice.engine.limits import MAX_MESSAGE_BYTES
+from sluice.engine.results import Fault, Refusal, Result
+from sluice.engine.streams import Record
+from sluice.state.errors import SluiceError
+
+_PRODUCER = {
+    "acks": "all",
+    # A retry may repeat a record, as a restart may. One request at a time keeps them in order.
+    "enable_idempotence": False,
+    "max_in_flight_requests_per_connection": 1,
+    "delivery_timeout_ms": 2**31 - 1,
+    "max_block_ms": PATIENCE_MS,
+    "max_request_size": 2 * MAX_MESSAGE_BYTES,  # so that the topic's own limit decides
+    "batch_size": 256 * 1024,
+    "linger_ms": 1000,  # `flush` sends at once, and sending sooner only makes smaller batches.
+    "metrics_enabled": False,
+}
+_WATCH_SECONDS = 1.0
+_STOPPING_SECONDS = 5.0  # how long a stop waits for the broker
+_STUB_BYTES = 1024  # of the key and the value, when a record is too large for its topic
+_TOO_LARGE = Fault("message", "its result is too large for the results topic; send less in meta")
+
+
+class _Letter(NamedTuple):
+    value: bytes
+    key: bytes | None
+    headers: list[tuple[str, bytes]] | None = None
+
+
+class _Producer(KafkaProducer):  # type: ignore[misc]
+    def flush(self, timeout: float | None = None) -> None:
+        """kafka-python's returns when a batch has failed, and raises when one was only split, so
+        the futures are all there is to go by. Raising would also abort `close` halfway.
+        """
+        with suppress(errors.KafkaTimeoutError, errors.UnknownError):
+            super().flush(timeout)
+
+
+class _Writer:
+    """Sends a batch and waits, so that no more than one is ever held in memory."""
+
+    def __init__(self, cluster: Cluster, stopping: Callable[[], bool]) -> None:
+        self._cluster, self._stopping = cluster, stopping
+        [self._topic] = cluster.address.topics
+        self._producer = cluster.connect(_Producer, partitioner=StickyPartitioner(), **_PRODUCER)
+        with cluster.explained():
+            self._producer.partitions_for(self._topic)
+
+    def write(self, letters: list[_Letter], stub: Callable[[int], _Letter]) -> None:
+        """Return once all are acknowledged. One that is too large must not stop the stream, so
+        the `stub` for its index goes instead.
+        """
+        with self._cluster.explained():
+            faults = self._send(letters)
+            large = [i for i, fault in faults.items() if _is_too_large(fault)]
+            others = [fault for fault in faults.values() if not _is_too_large(fault)]
+            for fault in others or self._send(list(map(stub, large))).values():
+                raise fault
+
+    def close(self) -> None:
+        self._producer.close(timeout=0.5)  # Anything unsent is of a batch that was given up.
+        self._cluster.close()
+
+    def _send(self, letters: list[_Letter]) -> dict[int, Exception]:
+        if not letters:
+            return {}
+        send, topic = self._producer.send, self._topic
+        futures = [send(topic, *letter) for letter in letters]
+        self._wait(futures)
+        return {i: future.exception for i, future in enumerate(futures) if future.exception}
+
+    def _wait(self, futures: list[Any]) -> None:
+        start = time.monotonic()
+        while not all(future.is_done for future in futures):
+            self._producer.flush(timeout=_WATCH_SECONDS)
+            waited = time.monotonic() - start
+            if waited >= _WATCH_SECONDS:
+                self._cluster.watch()
+            if waited >= _STOPPING_SECONDS and self._stopping():
+                raise SluiceError(
+                    f"{self._cluster.address}: has not acknowledged the last batch; "
+                    "nothing is lost, as the next run starts with it"
+                )
+
+
+class KafkaSink:
+    """Each result is one record, with the key of its request."""
+
+    def __init__(self, cluster: Cluster, stopping: Callable[[], bool]) -> None:
+        self._writer = _Writer(cluster, stopping)
+        self._encode = (
+            (msgspec.msgpack if cluster.address.msgpack else msgspec.json).Encoder().encode
+        )
+        self._results: list[tuple[Result | Refusal, bytes | None]] = []
+
+    def add(self, result: Result | Refusal, key: bytes | None) -> None:
+        self._results.append((result, key))
+
+    def flush(self) -> None:
+        results, self._results = self._results, []
+
+        def refusal(index: int) -> _Letter:
+            result, key = results[index]
+            return _Letter(self._encode(Refusal(result.id, _TOO_LARGE)), key and key[:_STUB_BYTES])
+
+        self._writer.write([_Letter(self._encode(result), key) for result, key in results], refusal)
+
+    def close(self) -> None:
+        self._writer.close()
+
+
+class DeadLetters:
+    """Each rejected record as it came, with its place and the reason in headers."""
+
+    def __init__(self, cluster: Cluster, stopping: Callable[[], bool]) -> None:
+        self._writer = _Writer(cluster, stopping)
+        self._letters: list[_Letter] = []
+
+    def add(self, record: Record, error: MessageError) -> None:
+        about = {"place": record.place, "field": error.field, "reason": error.message}
+        headers = [(f"sluice.{k}", v.encode(errors="backslashreplace")) for k, v in about.items()]
+        self._letters.append(_Letter(record.raw, record.key, headers))
+
+    def flush(self) -> None:
+        letters, self._letters = self._letters, []
+
+        def cut_short(index: int) -> _Letter:
+            value, key, headers = letters[index]
+            headers = [*(headers or []), ("sluice.truncated", b"true")]
+            return _Letter(value[:_STUB_BYTES], key and key[:_STUB_BYTES], headers)
+
+        self._writer.write(letters, cut_short)
+
+    def close(self) -> None:
+        self._writer.close()
+
+
+def _is_too_large(fault: Exception) -> bool:
+    return isinstance(fault, errors.MessageSizeTooLargeError | errors.RecordListTooLargeError)
