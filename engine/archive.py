@@ -38,9 +38,9 @@ class Archive:
         return [Doubt(read_kept(body), certainty, count) for body, certainty, count in rows]
 
     def dismiss(self, text: str) -> None:
-        """Drop the kept requests that have these words."""
+        """Take these words off the queue until they are said again. Their requests stay kept."""
         with self._recording() as recorder:
-            recorder.journal.requests.erase(None, [folded(text)])
+            recorder.journal.requests.dismiss(folded(text))
 
     def rejections(self, limit: int = 50) -> list[Rejection]:
         """The latest messages that were set aside, the newest first."""

@@ -12,11 +12,11 @@ import msgspec
 
 from sluice.engine import learner
 from sluice.engine.archive import Archive
-from sluice.engine.decoding import read_message, read_request
+from sluice.engine.decoding import check_lesson, read_message, read_request
 from sluice.engine.errors import MessageError
 from sluice.engine.intake import Intake
 from sluice.engine.live import LiveModel
-from sluice.engine.messages import Amendment, Message, Request
+from sluice.engine.messages import Amendment, Message
 from sluice.engine.rebuilder import Rebuilder
 from sluice.engine.results import Result
 from sluice.engine.schedule import Schedule
@@ -71,6 +71,7 @@ class Engine(Reporter):
             self._rebuilder = Rebuilder(model, status, trainer or ProcessTrainer(), clock)
             self._upkeep = Upkeep(model, self._intake, self._rebuilder, status, schedule, clock)
             self.archive = Archive(self._intake)
+            self.identity = journal.totals.identity  # tells this state folder from any other
             # `close` runs these from the last to the first, and each even if another fails.
             opened.callback(self._upkeep.report)
             opened.callback(self._save)
@@ -95,6 +96,10 @@ class Engine(Reporter):
     def parse(self, message: Utterance) -> Result:
         """Parse a text or a message, whose labels are ignored. Raises MessageError."""
         return self._intake.parse(read_request(message))
+
+    def preview(self, message: Utterance) -> Result:
+        """Like `parse`, but the request is neither kept nor counted."""
+        return self._model.preview(read_request(message))
 
     def parse_many(self, messages: Iterable[Utterance]) -> list[Result]:
         return [self._intake.parse(request) for request in read_requests(messages)]
@@ -181,8 +186,4 @@ def _lesson(message: Mapping[str, Any] | Message) -> Message:
         message = {"id": message.id, "amend": True, **message.keys}
     elif isinstance(message, msgspec.Struct):
         message = msgspec.to_builtins(message)
-    lesson = read_message(cast(Mapping[str, Any], message))
-    if isinstance(lesson, Request):
-        remedy = 'has no label to learn; give "intent", "out_of_scope", "slots" or "acts"'
-        raise MessageError("message", remedy, lesson.id)
-    return lesson
+    return check_lesson(read_message(cast(Mapping[str, Any], message)))

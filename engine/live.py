@@ -13,12 +13,12 @@ from sluice.engine.errors import MessageError
 from sluice.engine.evaluation.scorecard import as_heard
 from sluice.engine.learner import Learner
 from sluice.engine.messages import Example, Request
+from sluice.engine.models import Fitted
 from sluice.engine.monitor import Monitor, is_right
 from sluice.engine.parser import Parser
 from sluice.engine.recovery import Checkpoint, Stamp, recover
 from sluice.engine.replay import Backlog, Step, replay
 from sluice.engine.results import Result
-from sluice.engine.models import Fitted
 from sluice.engine.snapshot import answer_each
 from sluice.engine.status import Status
 from sluice.engine.threads import FairLock
@@ -42,7 +42,7 @@ class LiveModel:
     ) -> None:
         self.folder = folder
         self.journal = journal
-        self.unsaved_seconds = 0.0  # spent learning since the last checkpoint
+        self.unsaved_seconds = 0.0  # of processor time spent learning since the last checkpoint
         self._status = status
         self._monitor = Monitor(status, clock)
         self._writing, self._reading, self._saving = FairLock(), FairLock(), threading.Lock()
@@ -53,6 +53,10 @@ class LiveModel:
     def parse(self, request: Request) -> Result:
         with self._reading:
             self._status.answered += 1
+            return self._learner.parser.parse(request)
+
+    def preview(self, request: Request) -> Result:
+        with self._reading:
             return self._learner.parser.parse(request)
 
     def answer(self, requests: Sequence[Request]) -> list[Result | MessageError]:
@@ -90,7 +94,7 @@ class LiveModel:
 
     def learn(self, steps: list[Step]) -> None:
         """Take the steps and empty the list. The caller is `writing`."""
-        start = time.perf_counter()
+        start = time.thread_time()
         self._torn = True
         for step in steps:
             if isinstance(step.change, Example):
@@ -101,7 +105,7 @@ class LiveModel:
                 step.apply(self._learner)
         self._torn = False
         steps.clear()
-        self.unsaved_seconds += time.perf_counter() - start
+        self.unsaved_seconds += time.thread_time() - start
 
     def freeze(self) -> Parser:
         with self.writing():
@@ -168,10 +172,10 @@ class LiveModel:
         return Stamp(totals.identity, totals.version, self._status.crf_version)
 
     def _recover(self) -> None:
-        start = time.perf_counter()
+        start = time.thread_time()
         with self.journal.transaction():
             self._learner, self._status.crf_version, self._saved = recover(
                 self.folder, self.journal
             )
         self._torn = False
-        self.unsaved_seconds = time.perf_counter() - start
+        self.unsaved_seconds = time.thread_time() - start

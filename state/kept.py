@@ -38,7 +38,10 @@ class KeptRequests:
     def update(self, id: str, body: str) -> None:
         self._run("UPDATE requests SET body = ? WHERE id = ?", body, id)
 
-    def erase(self, id: str | None, words: Iterable[str]) -> bool:
+    def dismiss(self, words: str) -> None:
+        self._run("UPDATE requests SET certainty = NULL WHERE words = ?", words)
+
+    def erase(self, id: str, words: Iterable[str]) -> bool:
         found = self._run("DELETE FROM requests WHERE id = ? RETURNING 1", id)
         for spoken in words:
             found += self._run("DELETE FROM requests WHERE words = ? RETURNING 1", spoken)
@@ -53,7 +56,8 @@ class KeptRequests:
         return self._run(
             "SELECT body, min(certainty) AS least, count(*) AS times FROM"
             " (SELECT * FROM requests WHERE +expires > ? ORDER BY rowid DESC LIMIT ?)"
-            " WHERE words != '' AND words NOT IN (SELECT words FROM changes WHERE id NOT NULL)"
+            " WHERE certainty NOT NULL AND words != ''"
+            " AND words NOT IN (SELECT words FROM changes WHERE id NOT NULL)"
             " GROUP BY words ORDER BY least, times DESC LIMIT ?",
             *(now, _QUEUE_DEPTH, limit),
         )

@@ -1,0 +1,108 @@
+import re
+import time
+from typing import Annotated
+
+import typer
+
+from sluice.connectors.cli import options
+from sluice.connectors.cli.console import say
+from sluice.connectors.cli.running import Stopper
+from sluice.connectors.cli.wiring import Plan, PublishOptions, wire
+from sluice.connectors.extras import require
+from sluice.connectors.kafka.options import KafkaOptions
+
+_STOP_SECONDS = 0.2  # how long a signal can go unnoticed
+
+Token = Annotated[
+    str | None,
+    typer.Option(
+        "--token",
+        metavar="SECRET",
+        envvar="SLUICE_TOKEN",
+        help="Require this for everything but the health checks.",
+    ),
+]
+ParseToken = Annotated[
+    str | None,
+    typer.Option(
+        "--parse-token",
+        metavar="SECRET",
+        envvar="SLUICE_PARSE_TOKEN",
+        help="A second token, which may only parse.",
+    ),
+]
+
+
+def serve(
+    sources: Annotated[
+        list[str] | None, typer.Argument(metavar="[SOURCE]...", help="Streams to read meanwhile.")
+    ] = None,
+    state: options.StateOption = None,
+    model: options.ModelOption = None,
+    host: Annotated[
+        str, typer.Option("--host", metavar="HOST", help="Any but loopback needs --token.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option("--port", metavar="PORT", min=0, max=65535, help="0 takes any free one.")
+    ] = 8000,
+    token: Token = None,
+    parse_token: ParseToken = None,
+    out: options.Out = "-",
+    follow: options.Follow = False,
+    keep_requests: options.KeepRequests = None,
+    format: options.Format = None,
+    start: options.From = None,
+    group: options.Group = None,
+    accept_loss: options.AcceptLoss = False,
+    dead_letters: options.DeadLetters = None,
+    kafka_config: options.KafkaConfig = None,
+    publish: options.Publish = None,
+    guard: options.Guard = None,
+    guard_tolerance: options.GuardTolerance = None,
+    retain: options.Retain = None,
+) -> None:
+    """Parse and learn over HTTP, with a console for corrections.
+
+    It also stands in for Rasa's NLU server. It runs until Ctrl-C or SIGTERM, even if its sources
+    end.
+    """
+    plan = Plan(
+        sources=sources or [],
+        state=state,
+        model=model,
+        out=out,
+        follow=follow,
+        format=format,
+        keep_requests=keep_requests,
+        dead_letters=dead_letters,
+        kafka=KafkaOptions(kafka_config, group, start, accept_loss),
+        publish=PublishOptions(publish, guard, guard_tolerance, retain),
+    )
+    stopper = Stopper()
+    for module in ("starlette", "uvicorn", "prometheus_client"):
+        require(module, "http", "serve")
+    from sluice.connectors.http.access import Tokens, is_loopback
+    from sluice.connectors.http.server import address_of, reserve, serving
+
+    _check_tokens(token, parse_token, is_exposed=not is_loopback(host))
+    with reserve(host, port) as listener, wire(plan, stopper, serving=True) as (answerer, _, loop):
+        stopper.will(loop.stop)
+        with serving(answerer, Tokens(token, parse_token), listener, on_end=loop.stop):
+            say(f"Serving version {answerer.status().version:,} at {address_of(listener)}")
+            loop.run()
+            while not loop.stopped:
+                time.sleep(_STOP_SECONDS)
+    say(f"Stopped at version {answerer.status().version:,}.")
+
+
+def _check_tokens(token: str | None, parse_token: str | None, *, is_exposed: bool) -> None:
+    for secret in (token, parse_token):
+        if secret is not None and not re.fullmatch(r"[!-~]+", secret):
+            raise typer.BadParameter("a token must be printable ASCII with no space, and not empty")
+    if parse_token is not None and token in (None, parse_token):
+        raise typer.BadParameter("--parse-token needs a different --token to guard everything else")
+    if is_exposed and token is None:
+        raise typer.BadParameter(
+            "anyone who can reach that --host could teach and read this model; "
+            "set a secret in SLUICE_TOKEN or --token, or stay on 127.0.0.1"
+        )

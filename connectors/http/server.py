@@ -1,0 +1,84 @@
+"""The listening socket, and uvicorn on a thread of its own."""
+
+import socket
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from sluice.connectors.http.access import Tokens
+from sluice.state.errors import SluiceError
+
+if TYPE_CHECKING:
+    from sluice.engine.engine import Engine
+    from sluice.engine.replica import Replica
+
+_BACKLOG = 2048
+_GRACE_SECONDS = 10  # for the requests in hand, at a stop
+# Longer than proxies and Rasa keep an idle connection, so that they never reuse one as it closes.
+_KEEP_ALIVE_SECONDS = 620
+
+
+def reserve(host: str, port: int) -> socket.socket:
+    """Take the address now, to fail before the model loads. It refuses callers until `serving`."""
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((host, port))
+    except OSError as error:
+        listener.close()
+        raise SluiceError(
+            f"cannot listen on {host} port {port} ({error.strerror}); give another --host or --port"
+        ) from None
+    return listener
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port, *_ = listener.getsockname()
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+@contextmanager
+def serving(
+    answerer: "Engine | Replica",
+    tokens: Tokens,
+    listener: socket.socket,
+    on_end: Callable[[], None],
+) -> Iterator[None]:
+    """Serve until the block ends. Off the main thread, uvicorn leaves the signals to its caller."""
+    from sluice.connectors.http.app import application  # A taken port need not wait for numba.
+
+    with (
+        application(answerer, tokens) as app,
+        ThreadPoolExecutor(1, thread_name_prefix="sluice-http") as thread,
+    ):
+        server = uvicorn.Server(_configured(app))
+        listener.listen(_BACKLOG)
+        running = thread.submit(server.run, [listener])
+        running.add_done_callback(lambda _: on_end())
+        try:
+            yield
+        finally:
+            server.should_exit = True
+        running.result()
+
+
+def _configured(app: ASGIApp) -> uvicorn.Config:
+    config = uvicorn.Config(
+        app,
+        interface="asgi3",
+        lifespan="off",
+        ws="none",
+        backlog=_BACKLOG,
+        log_level="warning",
+        access_log=False,  # A token may be in the query.
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    config.load()
+    return config
