@@ -51,6 +51,8 @@ def warm_up() -> None:
     learner.apply(ValueChange({"b": {"c": ("c",)}}), 1)
     heard = (Hypothesis("a e"),)
     learner.apply(Example("a c", heard, intent="a", slots=slots, acts=('a(b="c")',), pin=True), 2)
+    learner.apply(Example("a c", id="e", intent="a", slots=(Slot("b", 2, 3),)), 3)
+    learner.forget("e", 4)
     Learner.load(learner.dump())
 
 

@@ -26,6 +26,7 @@ MODEL_FORMAT = 1
 _CHECKSUM_BYTES = 4
 _HEADER_BYTES = 4096
 _BIN32 = b"\xc6"
+_ITEMS_A_PIECE = 256
 _FEW_ENTRIES = 64  # a map of a model's parts, as against a table of words
 
 
@@ -134,5 +135,9 @@ def _pieces(value: object, packer: Any) -> Iterator[bytes]:
         for key, entry in value.items():
             yield packer.pack(key)
             yield from _pieces(entry, packer)
+    elif isinstance(value, list):
+        yield packer.pack_array_header(len(value))
+        for start in range(0, len(value), _ITEMS_A_PIECE):
+            yield b"".join(map(packer.pack, value[start : start + _ITEMS_A_PIECE]))
     else:
         yield packer.pack(value)
