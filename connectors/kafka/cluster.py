@@ -123,8 +123,9 @@ class Cluster:
             self._note(f"kafka {self.address.topics[0]}", fault)
 
 
+_REFUSED_LOGIN = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
 _REMEDIES = (
-    (errors.SaslAuthenticationFailedError, "check sasl.username, sasl.password and sasl.mechanism"),
+    (_REFUSED_LOGIN, "check sasl.username, sasl.password and sasl.mechanism"),
     (errors.AuthorizationError, "grant this user access to the topic and the group"),
     (errors.UnsupportedCodecError, "run: pip install 'sluice-slu[kafka]'"),
     (errors.InvalidSessionTimeoutError, "set session.timeout.ms within the broker's limits"),
@@ -139,11 +140,15 @@ class _Causes(logging.Handler):
     _logger = logging.getLogger("kafka.net.manager")
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.msg != "Connection failed: %s" or not isinstance(record.args, tuple):
+        arguments = record.args if isinstance(record.args, tuple) else ()
+        cause = next((each for each in arguments if isinstance(each, Exception)), None)
+        if cause is None or not str(record.msg).startswith("Bootstrap connection"):
             return
+        if isinstance(cause, _REFUSED_LOGIN):
+            raise cause  # This ends its retries, which could lock the account.
         # The deadline cuts the last attempt short, which says less than the ones before.
-        if self.last is None or not isinstance(record.args[0], errors.KafkaTimeoutError):
-            self.last = str(record.args[0]).removeprefix("KafkaConnectionError: ")
+        if self.last is None or not isinstance(cause, errors.KafkaTimeoutError):
+            self.last = str(cause).removeprefix("KafkaConnectionError: ")
 
     def __enter__(self) -> "_Causes":
         self._logger.addHandler(self)

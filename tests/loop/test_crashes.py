@@ -3,13 +3,17 @@
 import os
 import random
 import resource
+import shutil
 import signal
+import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from benchmarks import kills
+from sluice.connectors.models import model_status
 from sluice.engine import Snapshot
 from sluice.engine.status import read_status
 from tests.support import answers, append, from_lines, lessons, wait_until
@@ -51,16 +55,36 @@ def test_a_signal_stops_cleanly_and_the_next_run_resumes(sluice, start_sluice, t
     assert answered == [(n, n + 1) for n in range(3000)]
 
 
-def test_a_full_disk_stops_the_learner_and_loses_nothing(sluice, tmp_path):
-    def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))
+@pytest.fixture
+def cramped(tmp_path):
+    """Options that run a command short of room in tmp_path/disk, and a function that makes room.
 
-    log = append(tmp_path / "log.jsonl", *lessons(3000, ids=False))
-    full = sluice("learn", log, "--state", "state", status=1, preexec_fn=limit_files)
-    assert "state/" in full.stderr
-    assert 0 < read_status(tmp_path / "state").examples < 3000
-    sluice("learn", log, "--state", "state")
-    assert Snapshot.load(tmp_path / "state").examples == 3000
+    It is a real file system of 1 MB where one can be mounted, and otherwise a limit on file sizes.
+    """
+    (disk := tmp_path / "disk").mkdir()
+    mount = ["mount", "-t", "tmpfs", "tmpfs", disk, "-o"]
+    if shutil.which("mount") and subprocess.run([*mount, "size=1m"]).returncode == 0:
+        yield {}, lambda: subprocess.run([*mount, "remount,size=200m"], check=True)
+        subprocess.run(["umount", "--lazy", disk], check=True)
+    else:
+        limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (400_000, 400_000))
+        yield {"preexec_fn": limit}, lambda: None
+
+
+def test_a_full_disk_stops_the_learner_and_loses_nothing(sluice, cramped, tmp_path):
+    (short_of_room, make_room), disk = cramped, tmp_path / "disk"
+    pairs = [(row, {"id": n, "text": "hi"}) for n, row in enumerate(lessons(3000, ids=False))]
+    log = append(tmp_path / "log.jsonl", *(message for pair in pairs for message in pair))
+    arguments = ("run", log, "--state", "disk/state", "--out", "disk/out", "--publish", "disk/reg")
+    assert "disk/" in sluice(*arguments, status=1, **short_of_room).stderr
+    make_room()
+    assert 0 < read_status(disk / "state").examples < 3000
+    sluice(*arguments)
+    assert (
+        Snapshot.load(disk / "state").examples == model_status(str(disk / "reg")).examples == 3000
+    )
+    answered = {(row["id"], row["version"]) for row in from_lines((disk / "out").read_text())}
+    assert answered == {(n, n + 1) for n in range(3000)}
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")

@@ -91,3 +91,11 @@ def test_only_new_values_are_supplied_and_pruned_ones_never_were(open_engine, tm
 
     engine.learn({"remove_values": {"tea": ["oolong"]}})
     assert learn(engine, lookup(path, "oolong", "sencha"))["new values"] == 1
+
+
+def test_a_dataset_is_learnt_once_whichever_of_its_files_is_named(open_engine, tmp_path):
+    (tmp_path / "talk.trn").write_text("a.wav => thank you\n")
+    (tmp_path / "talk.sem").write_text("a.wav => thankyou()\n")
+    engine = open_engine()
+    assert learn(engine, tmp_path / "talk.trn") == {"learnt": 1}
+    assert learn(engine, tmp_path / "talk.sem") == {"unchanged": 1}

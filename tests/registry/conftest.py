@@ -4,14 +4,13 @@ import os
 import secrets
 import shutil
 import subprocess
-import urllib.request
-from contextlib import suppress
 
 import pytest
 
 from benchmarks.broker import HOST, free_ports, wait_for_port
 from sluice.state.registry import Registry
-from tests.support import wait_until
+
+KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "sesame"}
 
 
 @pytest.fixture(scope="session")
@@ -24,24 +23,21 @@ def s3_endpoint(tmp_path_factory):
     ports = dict(zip(names, free_ports(len(names)), strict=True))
     command = ["weed", "server", f"-dir={folder}", f"-ip={HOST}", f"-ip.bind={HOST}", "-s3"]
     command += ["-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-s3.port.iceberg=0"]
-    command += ["-master.peers=none"]
+    command += ["-master.peers=none", "-volume.max=50"]
     command += [f"-{name}={port}" for name, port in ports.items()]
-    endpoint = f"http://{HOST}:{ports['s3.port']}"
-
-    def make_bucket():
-        with suppress(OSError):
-            request = urllib.request.Request(f"{endpoint}/models", method="PUT")
-            urllib.request.urlopen(request, timeout=5).close()
-            return True
-
+    master = f"-master={HOST}:{ports['master.port']}.{ports['master.port.grpc']}"
+    options = {"cwd": folder, "env": _without_aws() | KEYS}  # The server makes them its one user's.
     with (
         (folder / "log").open("w") as log,
-        subprocess.Popen(command, cwd=folder, env=_without_aws(), stdout=log, stderr=log) as server,
+        subprocess.Popen(command, stdout=log, stderr=log, **options) as server,
     ):
         try:
             assert wait_for_port(ports["s3.port"], server), (folder / "log").read_text()
-            wait_until(make_bucket)
-            yield endpoint
+            create = b"s3.bucket.create -name models\n"
+            subprocess.run(
+                ["weed", "shell", master], input=create, check=True, timeout=60, **options
+            )
+            yield f"http://{HOST}:{ports['s3.port']}"
         finally:
             server.kill()
 
@@ -53,9 +49,8 @@ def use_s3(monkeypatch):
     def use(endpoint):
         for name in os.environ.keys() - _without_aws().keys():
             monkeypatch.delenv(name)
-        monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
-        monkeypatch.setenv("AWS_ACCESS_KEY_ID", "test")
-        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "test")
+        for name, value in (KEYS | {"AWS_ENDPOINT_URL": endpoint}).items():
+            monkeypatch.setenv(name, value)
 
     return use
 

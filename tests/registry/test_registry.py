@@ -132,13 +132,16 @@ def test_a_replica_serves_through_damage_and_an_outage(engine, folder, tmp_path)
     assert (replica.parse("hi").version, replica.status().notes) == (32, {})
 
 
-def test_a_bucket_that_is_down_or_missing_is_named(use_s3, s3_endpoint):
+def test_a_bucket_that_is_down_missing_or_closed_is_named(use_s3, s3_endpoint, monkeypatch):
     use_s3(f"http://{HOST}:{free_ports(1)[0]}")
     with pytest.raises(StateError, match="s3://models/x: cannot be reached"):
         Registry("s3://models/x").listing()
     use_s3(s3_endpoint)
     with pytest.raises(StateError, match="s3://mistyped: is not a registry"):
         Registry("s3://mistyped").listing()
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "barley")
+    with pytest.raises(StateError, match="s3://models: access is denied"):
+        Registry("s3://models").listing()
 
 
 def test_parsing_through_200_snapshots_fails_nothing(engine, folder, tmp_path):
