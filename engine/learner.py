@@ -16,7 +16,7 @@ from sluice.engine.models import Fitted, refusing_damage
 from sluice.engine.parser import Parser
 from sluice.engine.pins import make_pin
 from sluice.engine.slots.annotation import Annotation, Annotator
-from sluice.engine.speech import encode
+from sluice.engine.speech import encode, join
 from sluice.engine.tables import Counts, Document
 
 # Old examples are replayed after each new one, so that the order of the stream fades.
@@ -26,6 +26,7 @@ REPLAY_STEPS = 4  # replay stops early after this many of River's steps: noisy l
 # with old examples, which keep the label from spreading to them.
 YOUNG = 2
 REHEARSALS = 8
+# A written example is repeated until no error is above this, so that a correction holds.
 INSIST = 0.4
 
 
@@ -166,10 +167,14 @@ class Learner:
             steps += len(teach(*old))
             if steps >= REPLAY_STEPS:
                 break
+        if is_written:
+            self._teach_joined(lesson, seed + 1)
         if self._is_young(intent, receipt.items):
             for turn in range(1, REHEARSALS + 1):
                 for old in self._memory.sample(seed + (turn << 24), REPLAYS):
                     teach(*old)
+                if is_written:
+                    self._teach_joined(lesson, seed + 1 + (turn << 24))
                 if not teach(*lesson):
                     break
         elif is_written:  # a correction must hold, but a recogniser's noise must not be memorised
@@ -177,6 +182,13 @@ class Learner:
                 if max(errors, default=0.0) < INSIST:
                     break
                 errors = teach(*lesson)
+
+    def _teach_joined(self, lesson: Lesson, seed: int) -> None:
+        """Items are not exclusive, but items never seen together would learn that they are."""
+        heard, _, targets = lesson
+        for other, _, its_targets in self._memory.sample(seed, 1) if targets else ():
+            if targets and its_targets and (both := join(heard, other)):
+                self._teacher.teach(both, None, targets + its_targets)
 
     def _is_young(self, intent: int | None, items: list[int]) -> bool:
         models = self._models

@@ -29,16 +29,27 @@ MISHEARING = 0.5  # a recogniser's slip counts as half an example, so it has to 
 MATCHES_PER_TOKEN = 8  # bounds the work when every word is a value of many categories
 
 
+class Use(NamedTuple):
+    """An example's use of a form."""
+
+    form: str
+    meaning: int
+    amount: float
+    is_inferred: bool
+
+
 class LexiconTables(NamedTuple):
     """A form's row has a column per meaning, weighted by the examples that use the form so.
 
     A meaning is a label: its key is the value's, and its group the category's. Its `detail`
     counts removals and renewed supplies, so an odd one is removed, and a form is supplied
-    while its entry's `extra` is one more than that.
+    while its entry's `extra` is one more than that. An `extra` below zero counts the uses in which
+    the form was only taken for the value, because it sounded alike or nothing else could be.
     """
 
     forms: RowTable
     meanings: Array
+    removals: int
 
 
 @inline
@@ -49,6 +60,11 @@ def is_removed(meaning: Array) -> bool:
 @inline
 def is_supplied(entry: Array, meaning: Array) -> bool:
     return entry["extra"] == meaning["detail"] + 1  # type: ignore[no-any-return]
+
+
+@inline
+def is_inferred(entry: Array) -> bool:
+    return bool(entry["weight"] + entry["extra"] <= 0)
 
 
 @inline
@@ -127,7 +143,7 @@ class Lexicon:
 
     @property
     def tables(self) -> LexiconTables:
-        return LexiconTables(self._forms.table, self.meanings.table)
+        return LexiconTables(self._forms.table, self.meanings.table, len(self.removed))
 
     def read(self, glyphs: bytes) -> tuple[Array, Array]:
         """A text's tokens, and the known forms among them."""
@@ -163,10 +179,14 @@ class Lexicon:
                 self.removed.remove((key, value))
                 self.meanings.table["detail"][self.meaning(category, value)] += 1
 
-    def count(self, forms: list[str], meanings: list[int], amounts: list[float]) -> None:
-        """Count forms that examples used, or with negative amounts, uncount them."""
-        found = self._place(forms, meanings)
-        np.add.at(self._forms.entries["weight"], found, np.array(amounts, np.float32))
+    def count(self, uses: list[Use], times: int) -> None:
+        """Count uses, or with a negative number of times, uncount them."""
+        found = self._place([use.form for use in uses], [use.meaning for use in uses])
+        weights, extras = self._forms.entries["weight"], self._forms.entries["extra"]
+        for at, use in zip(found.tolist(), uses, strict=True):
+            weights[at] += times * use.amount
+            if use.is_inferred and extras[at] <= 0:
+                extras[at] = min(0, extras[at] - times * use.amount)
 
     def _place(self, forms: list[str], meanings: list[int]) -> Array:
         if not forms:

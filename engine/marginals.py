@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from sluice.engine.acts.scoring import NO_INTENT
 from sluice.engine.compiled import inline, routine, step
 from sluice.engine.deliberation import Deliberation
 from sluice.engine.findings import ABSENT, ALTERNATIVE, FAINTEST, SLOT, Finding, of_mention
 from sluice.engine.lexicon import MATCH
 from sluice.engine.models import Tables
-from sluice.engine.numerics import top
-from sluice.engine.slots.glossary import SPAN, resolve, spans_of
+from sluice.engine.numerics import dot, sigmoid, top
+from sluice.engine.slots.glossary import SPAN, impurity, resolve, spans_of
 from sluice.engine.tables import Array
 from sluice.engine.tokens import Words, hypothesis_tokens, wording_key
 
@@ -58,6 +59,15 @@ def _mention(tables: Tables, words: Words, hypothesis: int, span: Array, out: Ar
     out["hypothesis"], out["start"], out["end"] = hypothesis, span["start"], span["end"]
 
 
+@step
+def slot_signs(mass: float, is_known: bool, doubt: float, mixed: float) -> tuple[float, ...]:
+    """A span is less sure than its mass, as the true reading may be none of those weighed.
+
+    That is likelier for a new value, a doubted intent, or words that are labelled both ways.
+    """
+    return 1.0, np.log((mass + 1e-3) / (1.001 - mass)), 1.0 * is_known, doubt, np.sqrt(mixed)
+
+
 @routine
 def find_slots(
     tables: Tables, words: Words, weighed: Deliberation, findings: list[Finding]
@@ -72,6 +82,8 @@ def find_slots(
     answer = answer[: spans_of(labels[best, : len(hypothesis_tokens(words, hypothesis))], answer)]
     mentions, order = np.empty(len(answer), MATCH), np.empty(ALTERNATIVES_LISTED, np.int64)
     options, masses = np.empty(len(labels) + _OTHERS, MATCH), np.empty(len(labels) + _OTHERS)
+    intent = weighed.branches[weighed.answer]["intent"]
+    doubt = 0.0 if intent == NO_INTENT else 1.0 - weighed.intents[intent]
     for place in range(len(answer)):
         span, size = answer[place], _OTHERS
         _mention(tables, words, hypothesis, span, options[_ANSWER])
@@ -96,11 +108,12 @@ def find_slots(
                         option += 1
                     size += option == size
                 masses[option] += probabilities[reading]
-        # The true reading may be none of those weighed. That doubt goes to no value.
-        sure = min(masses[_ANSWER], 1.0) ** tables.weights.slot_power * tables.weights.slot_scale
-        masses[_NOTHING] += max(0.0, masses[_ANSWER] - sure)
         mentions[place] = options[_ANSWER]
-        mentions[place]["count"] = sure = min(sure, masses[_ANSWER])
+        mixed = impurity(tables.slots.glossary, hypothesis_tokens(words, hypothesis), span)
+        mass = min(masses[_ANSWER], 1.0)
+        signs = slot_signs(mass, options[_ANSWER]["meaning"] >= 0, doubt, mixed)
+        mentions[place]["count"] = sure = min(mass, sigmoid(dot(tables.weights.slots, signs)))
+        masses[_NOTHING] += mass - sure
         findings.append(of_mention(SLOT, span["slot"], words, options[_ANSWER], sure))
         for at in order[: top(masses[_NOTHING:size], FAINTEST, order)]:
             kind, option = (ALTERNATIVE, at + _NOTHING) if at else (ABSENT, _ANSWER)

@@ -17,10 +17,11 @@ from sluice.engine.acts.scoring import (
 from sluice.engine.labels import Labels
 from sluice.engine.lexicon import Lexicon, LexiconTables
 from sluice.engine.pins import Pins
+from sluice.engine.scope import UNFITTED, Bar
 from sluice.engine.slots.crf import Crf
 from sluice.engine.slots.model import SlotModel, SlotTables
 from sluice.engine.tables import Array, Counts, Document, Rows, RowTable
-from sluice.engine.weights import DEFAULT, Weights
+from sluice.engine.weights import Weights
 from sluice.state.errors import StateError
 
 
@@ -42,7 +43,7 @@ class Tables(NamedTuple):
     served: RowTable
     slots: SlotTables
     familiar: Array
-    scope_bar: float
+    bar: Bar
     weights: Weights
 
 
@@ -51,14 +52,14 @@ class Fitted:
     """What the last rebuild fitted."""
 
     crf: Crf = field(default_factory=Crf)
-    scope_bar: float = DEFAULT.lowest_bar
+    bar: Bar = UNFITTED
 
     def dump(self) -> Document:
-        return {"crf": self.crf.dump(), "scope_bar": self.scope_bar}
+        return {"crf": self.crf.dump(), "bar": list(self.bar)}
 
     @classmethod
     def load(cls, stored: Document) -> Self:
-        return cls(Crf.load(stored["crf"]), float(stored["scope_bar"]))
+        return cls(Crf.load(stored["crf"]), Bar(*map(float, stored["bar"])))
 
 
 @dataclass
@@ -84,7 +85,7 @@ class Models:
             self.served.table,
             self.slots.tables(self.fitted.crf),
             self.familiar.cells,
-            self.fitted.scope_bar,
+            self.fitted.bar,
             weights,
         )
 

@@ -12,7 +12,7 @@ def sigmoid(logit: float) -> float:
 
 
 @step
-def dot(weights: Array, values: Array) -> float:
+def dot(weights: Array, values: Array | tuple[float, ...]) -> float:
     total = 0.0
     for at in range(len(weights)):
         total += weights[at] * values[at]

@@ -18,6 +18,7 @@ from sluice.engine.messages import Request
 from sluice.engine.models import Models, Tables, refusing_damage
 from sluice.engine.pins import Pin
 from sluice.engine.results import ActScore, Alternative, IntentScore, Result, SlotValue
+from sluice.engine.scope import LOWEST, Bar
 from sluice.engine.speech import encode, heard_texts
 from sluice.engine.tables import Document, require
 from sluice.engine.understanding import INTENTS_LISTED, understand
@@ -76,8 +77,8 @@ class Parser:
 
     def scope_score(self, request: Request) -> float:
         """How like the examples a request is, on the scale of the bar for abstaining."""
-        bar = min(self._weights.lowest_bar, self.models.fitted.scope_bar)
-        return self._understand(encode(request))[-1][-1] + bar
+        tables = self.models.tables(self._weights)._replace(bar=Bar(LOWEST, 0.0))
+        return _machine_code()(tables, encode(request), _ANY_INTENT)[-1][-1] + LOWEST
 
     def labels(self) -> dict[str, list[str]]:
         """The intents, slots and items that held examples use. An abstract item has no value."""

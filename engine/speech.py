@@ -94,6 +94,20 @@ def encode(utterance: Request | Example) -> bytes:
     )
 
 
+def join(first: bytes, second: bytes) -> bytes | None:
+    """Two texts said one after the other, in the first one's context. None for N-best lists."""
+    glyphs = []
+    for packed in (first, second):
+        hypotheses, keys, length = _SIZES.unpack_from(packed)
+        start = _SIZES.size + 8 * (hypotheses + keys)
+        if hypotheses > 1 or not length:
+            return None
+        glyphs.append(packed[start : start + 4 * length])
+    start = _SIZES.size + len(_CERTAIN)
+    context = first[start : start + 16 * context_items(first)]
+    return _pack(to_glyphs(" ").join(glyphs), _CERTAIN, context)
+
+
 def context_items(packed: bytes) -> int:
     return int(_SIZES.unpack_from(packed)[1]) // 2
 

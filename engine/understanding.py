@@ -12,7 +12,8 @@ from sluice.engine.findings import END, FAINTEST, INTENT, ITEM, Finding, of_ment
 from sluice.engine.lexicon import MATCH, find_matches
 from sluice.engine.marginals import find_slots
 from sluice.engine.models import Tables
-from sluice.engine.numerics import sigmoid, top
+from sluice.engine.numerics import dot, sigmoid, top
+from sluice.engine.scope import height
 from sluice.engine.slots.evidence import FILLER_WORDS, KNOWN
 from sluice.engine.speech import Speech, decode
 from sluice.engine.tables import Array
@@ -49,13 +50,9 @@ def scope_signs(tables: Tables, words: Words, weighed: Deliberation) -> tuple[fl
 @routine
 def _margin_over_abstaining(tables: Tables, words: Words, weighed: Deliberation) -> float:
     weights, signs = tables.weights, scope_signs(tables, words, weighed)
-    score = signs[0]
-    for at in range(len(weights.scope)):
-        score += weights.scope[at] * signs[at + 1]
-    # Little can be like an intent that has few examples, so it is held to a lower bar.
-    support = tables.intents.labels[weighed.branches[weighed.leading]["intent"]]["support"]
-    bar = weights.lowest_bar + weights.bar_growth * np.log(max(support, 1))
-    return float(score - min(bar, tables.scope_bar))
+    score = signs[0] + dot(weights.scope, signs[1:])
+    intent = tables.intents.labels[weighed.branches[weighed.leading]["intent"]]
+    return float(score - height(tables.bar, intent["support"]))
 
 
 @routine

@@ -1,4 +1,4 @@
-"""The fixed weights that join the models' opinions. `python -m benchmarks.fit_weights` fits them.
+"""The fixed weights that join the models' opinions. `python -m benchmarks.weights` fits them.
 
 One set serves every corpus and language. None was fitted on a test split.
 """
@@ -18,28 +18,23 @@ class Weights(NamedTuple):
     ranker: Ranker
     intents: Array  # of an intent's logit, then of each of `deliberation.slot_grounds`
     scope: Array  # of `understanding.scope_signs`, after the first
-    lowest_bar: float  # the scope score that an intent with one example must reach
-    bar_growth: float  # with the log of its examples, up to the bar that a rebuild fits
-    slot_power: float  # a slot's probability is scale * mass ** power
-    slot_scale: float
+    slots: Array  # of `marginals.slot_signs`
 
 
 # For each kind of evidence, its weight with a CRF and before there is one.
 EVIDENCE = {
-    "CRF": (0.36, 0.0),
-    "CONTENT_HDPSM": (0.047, 0.06),
-    "FILLER_HDPSM": (0.001, 0.001),
-    "FILLER_WORDS": (0.33, 0.5),
-    "VALUE": (0.5, 0.66),
-    "SPELT_OUT": (-0.3, -0.29),
-    "SPANS": (1.0, 0.94),
-    "LENGTH": (-0.08, -0.47),
-    "KNOWN": (0.0, 0.0),
-    "LEAD_IN": (0.0, 0.13),
-    "SHAPE": (0.34, 0.58),
-    "ASKED": (0.8, 0.95),
-    "SLOT_SET": (0.7, 1.0),
-    "REPEATS": (-1.7, -1.0),
+    "CRF": (0.308, 0.000),
+    "CONTENT_HDPSM": (0.072, 0.094),
+    "FILLER_HDPSM": (0.025, 0.055),
+    "FILLER_WORDS": (0.293, 0.350),
+    "VALUE": (0.455, 0.757),
+    "SPELT_OUT": (-0.285, -0.477),
+    "SPANS": (0.817, 0.877),
+    "LEAD_IN": (0.052, 0.266),
+    "SHAPE": (0.314, 0.371),
+    "ASKED": (0.658, 1.273),
+    "SLOT_SET": (0.526, 0.789),
+    "REPEATS": (0.352, 0.143),
     "BARRED": (-1000.0, -1000.0),  # a rule, not fitted
 }
 
@@ -53,12 +48,9 @@ def _by_kind(named: dict[str, tuple[float, float]]) -> Array:
 
 DEFAULT = Weights(
     ranker=Ranker(_by_kind(EVIDENCE), paths=12, beam=14.0, edits=16),
-    intents=np.array([1.0, 0.1, 0.75]),
-    scope=np.array([0.72, 3.1, 0.28, 1.0, 0.18]),
-    lowest_bar=-2.0,
-    bar_growth=1.1,
-    slot_power=1.0,
-    slot_scale=1.0,
+    intents=np.array([0.95, 0.11, 0.86]),
+    scope=np.array([0.67, 4.16, 0.23, 1.62, 0.11]),
+    slots=np.array([-0.06, 0.61, 0.87, -1.2, -0.6]),
 )
 _BASELINES = {
     "crf": {"CRF": (1.0, 1.0)},

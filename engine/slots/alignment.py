@@ -1,7 +1,7 @@
 """Finding where a text says each labelled value, so that any label can teach the slot model."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from rapidfuzz import fuzz
 
@@ -16,12 +16,15 @@ LIKENESS = 70  # per cent of characters shared: `center` for centre, `Anděla` f
 SHORTEST_ALIKE = 4  # shorter words resemble each other by chance
 
 
+FoundBy = Literal["label", "gazetteer", "likeness", "elimination"]
+
+
 class Aligned(NamedTuple):
     start: int  # in tokens
     end: int
     slot: str
     value: str | None  # None where the label gave only a span, whose words are then the value
-    guessed: bool = False  # found by elimination alone
+    found_by: FoundBy = "label"
 
 
 class Alignment(NamedTuple):
@@ -55,6 +58,9 @@ class _Text:
         for start, last in zip(words, words[size - 1 :], strict=False):
             if self.is_free(start, last + 1):
                 yield start, last + 1
+
+    def spoken(self, start: int, end: int) -> list[int]:
+        return [self.keys[at] for at in range(start, end) if not self.soft[at]]
 
     def surface(self, start: int, end: int) -> str:
         return self.text[self.starts[start] : self.ends[end - 1]]
@@ -104,17 +110,19 @@ def _spoken_keys(text: str) -> list[int]:
 
 def _take_exact(found: _Text, slot: str, value: str) -> bool:
     """A known form of the value, or else its own words."""
+    own = _spoken_keys(value)
     category, key = name_key(slot), name_key(value)
     forms = [
         (start - end, start, end)
         for its_category, its_value, _, start, end, _, _, supplied in found.matches.tolist()
         if its_value == key and (supplied or its_category == category)
     ]
-    if any(found.take(Aligned(start, end, slot, value)) for _, start, end in sorted(forms)):
-        return True
-    own = _spoken_keys(value)
+    for _, start, end in sorted(forms):
+        found_by: FoundBy = "label" if found.spoken(start, end) == own else "gazetteer"
+        if found.take(Aligned(start, end, slot, value, found_by)):
+            return True
     for start, end in found.windows(len(own)) if own else ():
-        if [found.keys[at] for at in range(start, end) if not found.soft[at]] == own:
+        if found.spoken(start, end) == own:
             return found.take(Aligned(start, end, slot, value))
     return False
 
@@ -134,7 +142,7 @@ def _take_alike(found: _Text, slot: str, value: str, *, respaced: bool) -> bool:
         for window in found.windows(words)
     ]
     likeness, _, window = max(scored, default=(0.0, 0, (0, 0)))
-    return likeness >= LIKENESS and found.take(Aligned(*window, slot, value))
+    return likeness >= LIKENESS and found.take(Aligned(*window, slot, value, "likeness"))
 
 
 def _take_strange(found: _Text, slot: str, value: str, is_filler: Callable[[int], bool]) -> bool:
@@ -143,7 +151,7 @@ def _take_strange(found: _Text, slot: str, value: str, is_filler: Callable[[int]
     strange = [at for at in words if not is_filler(found.keys[at])]
     if not 0 < len(strange) < len(words) or not _is_run(strange, words):
         return False
-    return found.take(Aligned(strange[0], strange[-1] + 1, slot, value, guessed=True))
+    return found.take(Aligned(strange[0], strange[-1] + 1, slot, value, "elimination"))
 
 
 def _is_run(part: Sequence[int], whole: list[int]) -> bool:

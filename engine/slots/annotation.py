@@ -11,7 +11,7 @@ from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
 from sluice.engine.hashing import name_key
-from sluice.engine.lexicon import MISHEARING, Lexicon
+from sluice.engine.lexicon import MISHEARING, Lexicon, Use
 from sluice.engine.messages import Example, ValueChange
 from sluice.engine.slots.alignment import Aligned, align
 from sluice.engine.slots.glossary import FILLER, OFF_TOPIC, SPAN, UNLABELLED, Glossary
@@ -28,15 +28,8 @@ class Annotation(msgspec.Struct, array_like=True, gc=False):
     text: bytes  # encoded, with the context
     words: bytes  # the key of each token
     spans: bytes | None  # None if they are not all known, and so teach the slot model nothing
-    forms: list[str]
-    meanings: list[int]  # of each form
-    amounts: list[float]  # of each form
+    uses: list[Use]
     listed: list[tuple[int, int]]  # a category that held one of the values, and the value's slot
-
-    def add_form(self, form: str, meaning: int, amount: float) -> None:
-        self.forms.append(form)
-        self.meanings.append(meaning)
-        self.amounts.append(amount)
 
 
 class Annotator:
@@ -61,16 +54,8 @@ class Annotator:
         text = heard_texts(example)[0] if example.text is None else example.text
         tokens, matches = self._lexicon.read(to_glyphs(text))
         spans, missing = align(example, text, tokens, matches, self._is_filler)
-        note = Annotation(
-            _intent_key(example),
-            encode_text(text, example.context),
-            tokens["key"].tobytes(),
-            None,
-            [],
-            [],
-            [],
-            [],
-        )
+        encoded, words = encode_text(text, example.context), tokens["key"].tobytes()
+        note = Annotation(_intent_key(example), encoded, words, None, [], [])
         packed, known, resolved = b"", matches.tolist(), []
         for span in spans:
             slot = self._glossary.slots.number(span.slot)
@@ -88,7 +73,7 @@ class Annotator:
         return note, resolved
 
     def count(self, note: Annotation, amount: int) -> None:
-        self._lexicon.count(note.forms, note.meanings, [amount * each for each in note.amounts])
+        self._lexicon.count(note.uses, amount)
         glossary = self._glossary
         if note.listed:
             categories, slots = np.array(note.listed).T.copy()
@@ -128,8 +113,9 @@ class Annotator:
             value = max(fitting)[-1] if fitting else form
         holders = {category for _, _, _, category, name in here if span.value in (None, name)}
         note.listed += [(category, slot) for category in sorted(holders - {own})]
-        amount = MISHEARING if span.guessed else 1.0
-        note.add_form(form, self._lexicon.meaning(span.slot, value), amount)
+        amount = MISHEARING if span.found_by == "elimination" else 1.0
+        meaning = self._lexicon.meaning(span.slot, value)
+        note.uses.append(Use(form, meaning, amount, span.found_by != "label"))
         return value
 
     def _add_mishearings(
@@ -145,7 +131,9 @@ class Annotator:
         meant = {name_key(span.value or "") for span in spans}
         for _, value, _, start, end, meaning, _, supplied in matches.tolist():
             if not (supplied or value in meant or set(keys[start:end]).issubset(said)):
-                note.add_form(heard[starts[start] : ends[end - 1]], meaning, -MISHEARING)
+                note.uses.append(
+                    Use(heard[starts[start] : ends[end - 1]], meaning, -MISHEARING, True)
+                )
         by_place = {span[:2]: span for span in spans}
         for edit in Levenshtein.opcodes(said, keys) if spans else ():
             span = by_place.get((edit.src_start, edit.src_end))
@@ -155,7 +143,8 @@ class Annotator:
             slip = keys[edit.dest_start : edit.dest_end]
             is_new = not any(len(self._glossary.roles.row(word)) for word in slip)
             if is_new and fuzz.ratio(form.casefold(), span.value.casefold()) >= SOUNDS_ALIKE:
-                note.add_form(form, self._lexicon.meaning(span.slot, span.value), MISHEARING)
+                meaning = self._lexicon.meaning(span.slot, span.value)
+                note.uses.append(Use(form, meaning, MISHEARING, True))
 
 
 def _intent_key(example: Example) -> int:

@@ -20,6 +20,9 @@ SETTINGS = {
     "feature.possible_transitions": True,
 }
 
+# The paper used CRF++, which by default pairs every attribute with every label, at this penalty.
+PAPER = {"c2": 0.5, "feature.possible_states": True, "delta": 1e-4}
+
 _FEATURE = np.dtype(
     [("is_transition", "<u4"), ("source", "<u4"), ("target", "<u4"), ("weight", "<f8")]
 )
@@ -34,10 +37,12 @@ class Links(NamedTuple):
 
 
 def train(
-    sequences: Iterable[tuple[list[list[bytes]], list[str]]], model_file: Path
+    sequences: Iterable[tuple[list[list[bytes]], list[str]]], model_file: Path, *, as_in_paper: bool
 ) -> tuple[Links, Links]:
     """State and transition weights. Attributes and labels are numbers, spelt in decimal."""
-    trainer = pycrfsuite.Trainer("lbfgs", SETTINGS, verbose=False)
+    trainer = pycrfsuite.Trainer(
+        "lbfgs", SETTINGS | PAPER if as_in_paper else SETTINGS, verbose=False
+    )
     for attributes, labels in sequences:
         trainer.append(attributes, labels)
     trainer.train(str(model_file))

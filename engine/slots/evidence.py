@@ -14,12 +14,13 @@ from sluice.engine.slots.glossary import SPAN, resolve, spans_of
 from sluice.engine.slots.model import CONTENT, FILLERS, SlotTables, filler_phrases, set_phrase
 from sluice.engine.tables import Array, count
 from sluice.engine.text import SOFT
-from sluice.engine.tokens import wording_key
+from sluice.engine.tokens import NO_WORDS, wording_key
 
 # The kinds of evidence. The first are about each span, and are summed over a reading's spans.
-SPANS, LENGTH, VALUE, SPELT_OUT, KNOWN, LEAD_IN, SHAPE, ASKED, BARRED, OF_SPANS = range(10)
-CRF, CONTENT_HDPSM, FILLER_HDPSM, FILLER_WORDS, SLOT_SET, REPEATS, KINDS = range(OF_SPANS, 16)
+SPANS, VALUE, SPELT_OUT, KNOWN, LEAD_IN, SHAPE, ASKED, BARRED, OF_SPANS = range(9)
+CRF, CONTENT_HDPSM, FILLER_HDPSM, FILLER_WORDS, SLOT_SET, REPEATS, KINDS = range(OF_SPANS, 15)
 
+_LONGEST_REMOVED = 16  # tokens
 _WAYS = 4  # spans remembered for each first token
 
 
@@ -43,7 +44,7 @@ def set_scene(
     model: SlotTables, tokens: Array, characters: Array, context: Array, matches: Array
 ) -> Scene:
     unigrams = np.empty((words.UNIGRAMS, len(tokens)))
-    words.fill_unigrams(model.counts, tokens, unigrams)
+    words.fill_unigrams(model.counts, tokens, matches, unigrams)
     return Scene(
         tokens,
         characters,
@@ -59,21 +60,38 @@ def set_scene(
 
 
 @step
+def _holds_removed_value(
+    model: SlotTables, lexicon: LexiconTables, tokens: Array, span: Array
+) -> bool:
+    for start in range(span["start"], span["end"] if lexicon.removals else 0):
+        for end in range(start + 1, min(start + _LONGEST_REMOVED, span["end"]) + 1):
+            if resolve(
+                model.glossary, lexicon, span["slot"], wording_key(tokens, start, end)
+            ).removed:
+                return True
+    return False
+
+
+@step
 def _weigh_span(
     model: SlotTables, lexicon: LexiconTables, scene: Scene, span: Array, phrase: Array, out: Array
 ) -> None:
     cells, tokens, start, end = model.counts, scene.tokens, span["start"], span["end"]
     slot = model.glossary.slots[span["slot"]]["key"]
-    sense = resolve(model.glossary, lexicon, span["slot"], wording_key(tokens, start, end))
+    wording = wording_key(tokens, start, end)
+    sense = resolve(model.glossary, lexicon, span["slot"], wording)
     is_trim = tokens[start]["kind"] != SOFT and tokens[end - 1]["kind"] != SOFT
-    out[SPANS], out[LENGTH], out[KNOWN] = 1.0, end - start, sense.meaning >= 0 and is_trim
+    out[SPANS], out[KNOWN] = 1.0, sense.meaning >= 0 and is_trim
     out[SPELT_OUT] = words.log_spelt_out(cells, slot, tokens, start, end, scene.unigrams)
     supplied = sense.supplied and is_trim
     out[VALUE] = words.log_value(cells, slot, phrase["key"], out[SPELT_OUT], supplied)
     out[LEAD_IN] = words.lead_in_lift(cells, slot, tokens, start, scene.unigrams)
     out[SHAPE] = words.shape_lift(cells, slot, tokens, start, end)
     out[ASKED] = words.context_lift(cells, slot, scene.context)
-    out[BARRED] = sense.removed
+    # A mishearing is an ordinary word too, so it counts only after a word that leads to its slot.
+    is_stray = sense.inferred and start > 0 and out[LEAD_IN] <= 0
+    holds_removed = sense.meaning < 0 and _holds_removed_value(model, lexicon, tokens, span)
+    out[BARRED] = is_stray or holds_removed or wording == NO_WORDS
     out[OF_SPANS] = hdpsm.log_phrase(cells, CONTENT, phrase, scene.characters)
 
 
@@ -109,7 +127,8 @@ def weigh(
         for kind in range(OF_SPANS):
             out[kind] += own[kind]
         phrases[at]["log_p"] = own[OF_SPANS]
-        out[REPEATS] += hdpsm.is_repeat(phrases, at)
+        if hdpsm.is_repeat(phrases, at):
+            out[REPEATS] += words.log_repeat_rate(cells, slots[span["slot"]]["key"])
     content = phrases[: len(spans)]
     out[CONTENT_HDPSM] = hdpsm.log_observation(cells, CONTENT, content, model.all_empty[0])
     if weights[FILLER_HDPSM] != 0:

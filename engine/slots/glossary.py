@@ -10,7 +10,7 @@ import numpy as np
 from sluice.engine.acts.scoring import NO_INTENT, OUT_OF_SCOPE
 from sluice.engine.compiled import inline, routine, step
 from sluice.engine.labels import Labels, reserved_key
-from sluice.engine.lexicon import LexiconTables, is_known, is_removed, is_supplied
+from sluice.engine.lexicon import LexiconTables, is_inferred, is_known, is_removed, is_supplied
 from sluice.engine.tables import Array, Document, Rows, RowTable, lookup, row
 
 FILLER, RESERVED_SLOTS = range(2)  # slot number 0 stands for the words outside every span
@@ -76,13 +76,14 @@ class Sense(NamedTuple):
 
     meaning: int  # -1 if it is no known value
     supplied: bool
+    inferred: bool  # no label ever said outright that the form means this
     removed: bool  # it names nothing but a value that a user removed
 
 
 @step
 def resolve(glossary: GlossaryTables, lexicon: LexiconTables, slot: int, wording: int) -> Sense:
     """What a user supplied outranks what examples imply; then the commonest, then the latest."""
-    best, best_rank, removed = -1, (False, 0.0), False
+    best, best_rank, inferred, removed = -1, (False, 0.0), False, False
     for at in row(lexicon.forms, wording):
         entry = lexicon.forms.entries[at]
         meaning = lexicon.meanings[entry["column"]]
@@ -91,7 +92,8 @@ def resolve(glossary: GlossaryTables, lexicon: LexiconTables, slot: int, wording
             rank = (is_supplied(entry, meaning), float(np.float64(entry["weight"])))
             if is_known(entry, meaning) and rank >= best_rank:
                 best, best_rank = entry["column"], rank
-    return Sense(best, best_rank[0], removed and best < 0)
+                inferred = is_inferred(entry)
+    return Sense(best, best_rank[0], inferred, removed and best < 0)
 
 
 @routine
@@ -120,3 +122,16 @@ def spans_of(labels: Array, spans: Array) -> int:
         if labels[at]:
             spans[size - 1]["end"] = at + 1
     return size
+
+
+@step
+def impurity(glossary: GlossaryTables, tokens: Array, span: Array) -> float:
+    """How often examples gave a span's words another part than this slot, for the purest word."""
+    least = 1.0
+    for at in range(span["start"], span["end"]):
+        total = 1.0
+        for place in row(glossary.roles, tokens[at]["key"]):
+            total += glossary.roles.entries[place]["weight"]
+        own = lookup(glossary.roles, tokens[at]["key"], span["slot"])
+        least = min(least, 1.0 - (own + 1.0) / total)
+    return least

@@ -20,7 +20,7 @@ CONCENTRATION = 1.0
 LONGEST = 80
 LENGTH_PRIOR = 0.1
 CHARACTER_PRIOR = 0.05
-ALPHABET = 64.0
+ALPHABET = 32.0  # a fixed size, since a stream's alphabet is never complete
 
 # `first` and `last` index `Words.characters`; `log_p` is for the caller to fill by `log_phrase`.
 PHRASE = np.dtype(

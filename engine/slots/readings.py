@@ -6,7 +6,7 @@ import numpy as np
 
 from sluice.engine.compiled import inline, routine, step
 from sluice.engine.lexicon import LexiconTables
-from sluice.engine.numerics import argmax
+from sluice.engine.numerics import argmax, top
 from sluice.engine.slots.crf import Lattice, build_lattice, crf_loss, group_of
 from sluice.engine.slots.evidence import BARRED, CRF, KINDS, Scene, weigh
 from sluice.engine.slots.glossary import SPAN, UNLABELLED, slots_taken
@@ -17,6 +17,7 @@ from sluice.engine.slots.recall import recall, text_key
 from sluice.engine.tables import Array
 
 MOST_PROPOSALS = 256  # bounds the work on a long text that is full of known values
+FEW_PROPOSALS, BASES = 16, 3
 RECALL_MARGIN = 2.0  # by which a labelled text's own spans beat every other reading
 
 
@@ -80,6 +81,29 @@ def _decode(lattice: Lattice, ranker: Ranker, out: Readings) -> int:
     return size
 
 
+@step
+def _admit(
+    model: SlotTables,
+    lexicon: LexiconTables,
+    scene: Scene,
+    intent: int,
+    weights: Array,
+    lattice: Lattice,
+    out: Readings,
+    row: int,
+    beam: float,
+) -> int:
+    """Weigh the labels in the first free row. Returns the row that has them; -1 past the beam."""
+    path = out.labels[row, : len(scene.tokens)]
+    place = _first_equal(out.labels, len(path), row)
+    if place == row:
+        out.evidence[row, CRF] = crf_loss(lattice, path, out.labels[0])
+        if out.evidence[row, CRF] < -beam:
+            return -1
+        out.scores[row] = weigh(model, lexicon, scene, intent, path, weights, out.evidence[row])
+    return place
+
+
 @routine
 def rank_readings(
     model: SlotTables,
@@ -102,37 +126,37 @@ def rank_readings(
     if not ranker.edits:
         return size
 
-    # Climb from the best reading: each proposal edits the best so far. The last two trials are
-    # no spans at all, which is the way out of a barred value, and the spans that were taught.
     spans, room = np.empty(MOST_PROPOSALS + length, SPAN), size + ranker.edits
     proposed = propose(glossary, scene, taken, lattice, spans[:MOST_PROPOSALS])
-    taught = spans[MOST_PROPOSALS:]
-    text = text_key(intent, scene.tokens, scene.context)
-    recalled = recall(model.counts, text, len(glossary.slots), taught)
-    best = argmax(scores[:size])
-    for trial in range(proposed + 1 + (recalled >= 0)):
-        path, is_edit = labels[size, :length], trial < proposed
-        if trial == proposed and not evidence[best, BARRED]:
-            continue
-        for at in range(length):
-            path[at] = labels[best, at] if is_edit else 0
-        for span in (
-            spans[trial : trial + 1] if is_edit else taught[: recalled * (trial - proposed)]
-        ):
-            put_span(path, span)
-        place = _first_equal(labels, length, size)
-        if place == size:
-            evidence[size, CRF] = crf_loss(lattice, path, labels[0, :length])
-            if is_edit and evidence[size, CRF] < -2 * ranker.beam:
-                continue
-            scores[size] = weigh(model, lexicon, scene, intent, path, weights, evidence[size])
-            if size < room or not is_edit:
+    # Each proposal edits the best reading so far; without a CRF's paths, the best few.
+    bases = np.empty(1 if group or proposed > FEW_PROPOSALS else BASES, np.int64)
+    for at in range(proposed):
+        for base in bases[: top(scores[:size], -np.inf, bases)]:
+            _copy(out, base, size)
+            put_span(labels[size, :length], spans[at])
+            place = _admit(
+                model, lexicon, scene, intent, weights, lattice, out, size, 2 * ranker.beam
+            )
+            if place == size and size < room:
                 size += 1
-            else:  # full: take the place of the worst edit, if this one is better
+            elif place == size:  # full: take the place of the worst edit, if this one is better
                 for other in range(room - ranker.edits, size):
                     place = other if scores[other] < scores[place] else place
                 _copy(out, size, place)
-        if trial > proposed and place != best and not evidence[place, BARRED]:
-            scores[place] = max(scores[place], scores[best] + RECALL_MARGIN)
-        best = place if scores[place] > scores[best] else best
+
+    # Two more: no spans at all, which is the way out of a barred one, and the spans as taught.
+    labels[size, :length] = 0
+    if evidence[argmax(scores[:size]), BARRED]:
+        size += _admit(model, lexicon, scene, intent, weights, lattice, out, size, np.inf) == size
+    text = text_key(intent, scene.tokens, scene.context)
+    recalled = recall(model.counts, text, len(glossary.slots), spans[:length])
+    if recalled >= 0:
+        labels[size, :length] = 0
+        for span in spans[:recalled]:
+            put_span(labels[size, :length], span)
+        place = _admit(model, lexicon, scene, intent, weights, lattice, out, size, np.inf)
+        size += place == size
+        if not evidence[place, BARRED]:
+            own, scores[place] = scores[place], -np.inf
+            scores[place] = max(own, scores[argmax(scores[:size])] + RECALL_MARGIN)
     return size

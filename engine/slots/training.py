@@ -24,12 +24,18 @@ MOST_TEXTS = 30_000  # past this the CRFs train on a sample; the counts still se
 OWN_CRF = 600  # texts, from which an intent gains more from its own CRF than from sharing one
 SHARED_SLOTS = 24  # in a shared CRF at most, as its cost grows with their square
 FAINTEST_WEIGHT = 0.005
+# The share of a slot's spans that should look new in training: more for a slot with more values.
+NOVEL_SHARE, NOVEL_PER_VALUE = 0.3, 0.005
 
 
 class Text(NamedTuple):
     note: Annotation
     copies: int
     spans: list[tuple[int, int, int]]
+    hidden: tuple[int, int] = (0, 0)  # tokens that are to look as if they had never been seen
+
+    def value(self, start: int, end: int) -> bytes:
+        return self.note.words[8 * start : 8 * end]
 
     @property
     def slots(self) -> set[int]:
@@ -40,7 +46,9 @@ def train_crfs(changes: Iterable[Change], model_file: Path, *, as_in_paper: bool
     """`model_file` is where crfsuite may write. The paper's CRF sees only words and word pairs."""
     trainer = _Trainer(model_file, PAPER_WIDTH if as_in_paper else WIDTH)
     groups = _group(_sample(trainer.read(changes)))
-    widest = max([trainer.train(number, texts) for number, texts in enumerate(groups, 1)], default=1)
+    widest = max(
+        [trainer.train(number, texts) for number, texts in enumerate(groups, 1)], default=1
+    )
     return Crf(trainer.weights, widest)
 
 
@@ -111,25 +119,54 @@ class _Trainer:
         if not slots:
             return 1
         inside = {slot: 2 * place for place, slot in enumerate(slots, 1)}
-        of_slot, moves_from = (_scoped(kind, np.array([group]))[0] for kind in (LABEL_OF_SLOT, TRANSITIONS_FROM))
+        of_slot, moves_from = (
+            _scoped(kind, np.array([group]))[0] for kind in (LABEL_OF_SLOT, TRANSITIONS_FROM)
+        )
         slot_keys = self._glossary.slots.table["key"][slots]
         self.weights.add(_scoped(of_slot, slot_keys), np.array(list(inside.values())), 0)
 
-        table = np.concatenate([self._attributes(text) for text in texts])[:, : self._width]
-        keys, numbers = np.unique(table[table != 0], return_inverse=True)
-        sequences = _sequences(texts, inside, numbers, np.count_nonzero(table, axis=1))
-        state, moves = crfsuite.train(sequences, self._model_file)
+        disguised = self._disguise(texts) if self._width == WIDTH else []
+        plain = np.concatenate([self._attributes(text) for text in texts])[:, : self._width]
+        table = np.concatenate([plain, *(self._attributes(text) for text in disguised)])
+        keys = np.unique(plain[plain != 0])
+        numbers = np.minimum(np.searchsorted(keys, table), len(keys) - 1)
+        present = keys[numbers] == table  # a disguise's own attributes would never be seen again
+        sequences = _sequences(texts + disguised, inside, numbers[present], present.sum(axis=1))
+        state, moves = crfsuite.train(sequences, self._model_file, as_in_paper=self._width != WIDTH)
         kept = np.abs(state.weights) >= FAINTEST_WEIGHT
         sources = _scoped(group, keys[state.sources[kept]])
         self.weights.add(sources, state.targets[kept], state.weights[kept])
         self.weights.add(_scoped(moves_from, moves.sources), moves.targets, moves.weights)
         return 2 * len(slots) + 1
 
+    def _disguise(self, texts: list[Text]) -> list[Text]:
+        """Copies with one value made strange, for slots whose values all recur.
+
+        Such a slot would otherwise learn that a word it does not know is never its value.
+        """
+        uses = Counter(
+            (slot, text.value(start, end)) for text in texts for start, end, slot in text.spans
+        )
+        spans, distinct, once = Counter[int](), Counter[int](), Counter[int]()
+        for (slot, _), times in uses.items():
+            spans[slot] += times
+            distinct[slot] += 1
+            once[slot] += times == 1
+        wanted = {slot: min(NOVEL_SHARE, distinct[slot] * NOVEL_PER_VALUE) for slot in spans}
+        draw = random.Random(0).random
+        return [
+            text._replace(hidden=(start, end))
+            for text in texts
+            for start, end, slot in text.spans
+            if draw() < wanted[slot] - once[slot] / spans[slot]
+        ]
+
     def _attributes(self, text: Text) -> Array:
         """A text must look as it would have before it was learnt, or every value would be known."""
         note = text.note
         self._annotator.count(note, -text.copies)
-        rows = _attributes(self._lexicon.tables, self._glossary.tables, note.text, note.intent)
+        tables = self._lexicon.tables, self._glossary.tables
+        rows = _attributes(*tables, note.text, note.intent, *text.hidden)
         self._annotator.count(note, text.copies)
         return rows
 
@@ -156,8 +193,12 @@ def _scoped(scope: int, names: Array) -> Array:
 
 
 @kernel
-def _attributes(lexicon: LexiconTables, glossary: GlossaryTables, text: bytes, intent: int) -> Array:
+def _attributes(
+    lexicon: LexiconTables, glossary: GlossaryTables, text: bytes, intent: int, start: int, end: int
+) -> Array:
     words, _, context, _ = decode(text, np.int64(0))
+    for at in range(start, end):
+        words.tokens[at]["key"] = mix(words.tokens[at]["key"], at)
     matches = find_matches(lexicon, words)
     attributes = token_attributes(glossary, words.tokens, words.characters, context, matches)
     for keys in attributes:

@@ -16,18 +16,33 @@ KEYS_PER_TOKEN = 32  # that `count_frame` may add, and one for each pair of span
 CHARACTER_COST = 1.6  # nats for each character of a word that was never seen
 # Probabilities before any count: of a slot's name as the next token, of an end, and of a shape.
 SLOT_PRIOR, END_PRIOR, SHAPE_PRIOR = 0.01, 0.2, 0.01
+REPEAT_PRIOR = 0.02
 
 ANYWHERE, AS_FILLER, AS_VALUE, UNIGRAMS = range(4)
 _WORDS, _FILLERS, _VALUES, _PHRASES, _SEQUENCE, _BEFORE, _SHAPES, _ASKED, _SET = range(61, 70)
+_REPEATS = 70
+
+
+@inline
+def _once(cells: Array, history: int) -> float:
+    """About the probability of an outcome that was seen once."""
+    return 1.0 / (count(cells, history) + 10.0)
 
 
 @step
-def fill_unigrams(cells: Array, tokens: Array, unigrams: Array) -> None:
-    """Each token's probability anywhere, as a filler, and in a value."""
+def fill_unigrams(cells: Array, tokens: Array, matches: Array, unigrams: Array) -> None:
+    """Each token's probability anywhere, as a filler, and in a value.
+
+    A word of a supplied value counts as seen once, or it would be too strange to be a filler.
+    """
+    unigrams[ANYWHERE, :] = 0.0
+    for match in matches:
+        if match["supplied"]:
+            unigrams[ANYWHERE, match["start"] : match["end"]] = _once(cells, _WORDS)
     for at in range(len(tokens)):
         word, length = tokens[at]["key"], tokens[at]["last"] - tokens[at]["first"]
         anywhere = smoothed(cells, _WORDS, word, np.exp(-CHARACTER_COST * (2 + min(length, 20))))
-        unigrams[ANYWHERE, at] = anywhere
+        unigrams[ANYWHERE, at] = anywhere = max(anywhere, unigrams[ANYWHERE, at])
         unigrams[AS_FILLER, at] = smoothed(cells, _FILLERS, word, anywhere)
         unigrams[AS_VALUE, at] = smoothed(cells, _VALUES, word, anywhere)
 
@@ -76,7 +91,7 @@ def log_value(cells: Array, slot: int, phrase: int, spelt_out: float, supplied: 
     """A value as a whole. One that a user supplied counts about as much as one seen once."""
     history = mix(_PHRASES, slot)
     p = smoothed(cells, history, phrase, np.exp(max(spelt_out, -600.0)))
-    return float(np.log(p + supplied / (count(cells, history) + 10.0)))
+    return float(np.log(p + supplied * _once(cells, history)))
 
 
 @inline
@@ -91,6 +106,13 @@ def lead_in_lift(cells: Array, slot: int, tokens: Array, start: int, unigrams: A
     if start == 0:
         return _lift(cells, mix(_BEFORE, slot), EDGE, END_PRIOR)
     return _lift(cells, mix(_BEFORE, slot), tokens[start - 1]["key"], unigrams[ANYWHERE, start - 1])
+
+
+@inline
+def log_repeat_rate(cells: Array, slot: int) -> float:
+    """How often a slot that is there at all is there again."""
+    repeats, spans = count(cells, mix(_REPEATS, slot)), count(cells, mix(_PHRASES, slot))
+    return float(np.log((repeats + REPEAT_PRIOR) / (spans + 1)))
 
 
 @step
@@ -154,6 +176,10 @@ def count_frame(
         tally(cells, unigram, symbol, new)
         if covered:
             _count_span(cells, symbol, tokens, at, at + covered, amount)
+            is_repeat = False
+            for earlier in spans[:span]:
+                is_repeat |= earlier["slot"] == spans[span]["slot"]
+            add(cells, mix(_REPEATS, symbol), amount * is_repeat)
             tally(cells, _ASKED, symbol, amount)
             for item in range(0, len(context), 2):
                 tally(cells, mix(_ASKED, context[item]), symbol, amount)
