@@ -46,6 +46,7 @@ end
 
 class Server(NamedTuple):
     port: int
+    token: str | None = None
 
     @property
     def url(self) -> str:
@@ -54,9 +55,10 @@ class Server(NamedTuple):
     def call(self, path: str, body: object = None) -> Any:
         """GET, or POST if there is a body."""
         connection = HTTPConnection(HOST, self.port)
+        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         try:
             content = None if body is None else msgspec.json.encode(body)
-            connection.request("GET" if body is None else "POST", path, content)
+            connection.request("GET" if body is None else "POST", path, content, headers)
             response = connection.getresponse()
             answer = response.read()
         finally:
@@ -67,10 +69,10 @@ class Server(NamedTuple):
 
 
 @contextmanager
-def served(*arguments: str | Path) -> Iterator[Server]:
+def served(*arguments: str | Path, token: str | None = None) -> Iterator[Server]:
     """`sluice serve` on a free port."""
     command = [*meter.SLUICE, "serve", "--port", "0", *arguments]
-    env = {name: value for name, value in os.environ.items() if not name.endswith("_TOKEN")}
+    env = os.environ | {"SLUICE_TOKEN": token or "", "SLUICE_PARSE_TOKEN": ""}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=env) as process:
         try:
             said = ""
@@ -78,7 +80,7 @@ def served(*arguments: str | Path) -> Iterator[Server]:
                 if not (line := process.stderr.readline()):
                     raise RuntimeError(f"the server did not start:\n{said}")
                 said += line
-            yield Server(int(found[1]))
+            yield Server(int(found[1]), token)
         finally:
             process.terminate()
             process.communicate()

@@ -67,7 +67,7 @@ def train_peer(peer: Contender, rows: Path, *, retrain: bool = False) -> Model:
     print(f"Training {peer.title} on {rows.stem}", file=sys.stderr)
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    cost = meter.run(*command, rows, env=_environment(peer), cwd=folder)
+    cost = meter.run(*command, rows, env=environment(peer), cwd=folder)
     record.write_text(json.dumps(cost))
     return Model(peer, folder, cost)
 
@@ -88,7 +88,7 @@ def started(model: Model) -> Iterator[Callable[[Sequence[Any]], Reply]]:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=errors,
-            env=_environment(model.engine),
+            env=environment(model.engine),
             cwd=model.folder,
             text=True,
         ) as process,
@@ -106,11 +106,11 @@ def started(model: Model) -> Iterator[Callable[[Sequence[Any]], Reply]]:
 
 
 def _worker(engine: Contender, folder: Path) -> list[str]:
-    python = _installed(engine) if engine.requirement else sys.executable
+    python = installed(engine) if engine.requirement else sys.executable
     return [str(python), "-m", "benchmarks.engines.worker", engine.name, str(folder)]
 
 
-def _environment(engine: Contender) -> dict[str, str]:
+def environment(engine: Contender) -> dict[str, str]:
     return {
         **os.environ,
         **(_PEER_ENVIRONMENT if engine.requirement else {}),
@@ -118,7 +118,7 @@ def _environment(engine: Contender) -> dict[str, str]:
     }
 
 
-def _installed(peer: Contender) -> Path:
+def installed(peer: Contender) -> Path:
     """The Python of the peer's own environment, which is made if need be."""
     assert peer.requirement
     folder = FOLDER / peer.name
