@@ -14,7 +14,7 @@ from sluice.connectors.kafka.options import KafkaOptions
 from sluice.connectors.lines import STANDARD_STREAM, open_bytes
 from sluice.connectors.sinks import FileSink, standard_output
 from sluice.connectors.sources.datasets import DatasetSource, RecordsSource
-from sluice.connectors.sources.files import FileSource
+from sluice.connectors.sources.files import FileSource, ReportLag
 from sluice.connectors.sources.logs import LogSource
 from sluice.connectors.sources.pipes import PipeSource
 from sluice.engine.streams import Sink, Source
@@ -59,7 +59,12 @@ def check_endpoints(
         seen.add(read or source)
 
 
-def open_source(source: str, reading: Reading, archive: "Archive | None" = None) -> Source:
+def open_source(
+    source: str,
+    reading: Reading,
+    archive: "Archive | None" = None,
+    report_lag: ReportLag | None = None,
+) -> Source:
     """`archive` is the learner's. A replica has none, and keeps no positions."""
     path = _local(source)
     format = detect(path, reading.format)
@@ -74,8 +79,8 @@ def open_source(source: str, reading: Reading, archive: "Archive | None" = None)
         return PipeSource(path, as_request=reading.as_request)
     stream = f"file:{archive.file_key(path) if archive else path}"
     if reading.follow:
-        return LogSource(path, stream)
-    return FileSource(path, stream)
+        return LogSource(path, stream, report_lag)
+    return FileSource(path, stream, report_lag)
 
 
 def open_topics(

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from sluice.engine.streams import RejectSink
 
 _WAITING_SECONDS = 0.2
+_GRACE_SECONDS = 5.0
 
 
 class PublishOptions(NamedTuple):
@@ -98,7 +99,7 @@ def wire(plan: Plan, stopper: Stopper, *, serving: bool = False) -> Iterator[Wir
     publishing = plan.publish.open(plan.state) if plan.state else None
     with ExitStack() as opened:
         engine = opened.enter_context(_open_engine(plan)) if plan.model is None else None
-        answerer = engine or opened.enter_context(_open_replica(plan.model or "", stopper))
+        answerer = engine or opened.enter_context(_open_replica(plan, stopper))
         # The sink opens second: a refused second writer must not mend the first one's results file.
         if topics and is_kafka(plan.out):
             sink = topics.sink(answerer, lambda: stopper.asked)
@@ -113,7 +114,7 @@ def wire(plan: Plan, stopper: Stopper, *, serving: bool = False) -> Iterator[Wir
         sources = [
             topics.source(name, answerer, engine)
             if topics and is_kafka(name)
-            else endpoints.open_source(name, reading, archive)
+            else endpoints.open_source(name, reading, archive, answerer.report_lag)
             for name in plan.sources
         ]
         publisher = opened.enter_context(publishing.of(engine)) if publishing and engine else None
@@ -140,8 +141,13 @@ def _open_engine(plan: Plan) -> "Engine":
     return Engine(plan.state, keep_requests=plan.keep_requests)
 
 
-def _open_replica(model: str, stopper: Stopper) -> "Replica":
+def _open_replica(plan: Plan, stopper: Stopper) -> "Replica":
     """A replica that starts beside a new learner waits for its first snapshot."""
+    model = plan.model or ""
+    # The learner may not have made the folder yet. Or the path is mistyped, so this wait is short.
+    deadline = time.monotonic() + _GRACE_SECONDS * any(map(is_kafka, plan.sources))
+    while not (registry_at(model) or Path(model).exists()) and time.monotonic() < deadline:
+        time.sleep(_WAITING_SECONDS)
     if (registry := registry_at(model)) and registry.listing().served is None:
         say(f"{model}: waiting for its first snapshot.")
         while registry.listing().served is None:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from sluice.engine.errors import MessageError
 from sluice.engine.streams import Batch, Positions
 
 log = logging.getLogger(__name__)
+
+ReportLag = Callable[[str, int | None], None]  # as `Answerer.report_lag`
 
 
 class Position(NamedTuple):
@@ -47,6 +50,11 @@ class OpenFile:
     def position(self) -> Position:
         return Position(self.reader.mark, self.inode)
 
+    def unread_lines(self) -> int:
+        """An estimate, which takes them to be as long as those read so far."""
+        read, size = self.file.tell(), os.fstat(self.file.fileno()).st_size
+        return max(size - read, 0) * self.reader.mark.line // max(read, 1)
+
     def close(self) -> None:
         self.file.close()
 
@@ -54,11 +62,12 @@ class OpenFile:
 class FileSource:
     finite = True
 
-    def __init__(self, path: Path, stream: str) -> None:
+    def __init__(self, path: Path, stream: str, report_lag: ReportLag | None = None) -> None:
         """`stream` is the name of its position."""
         self.resumed = False
         self._path = path
         self._stream = stream
+        self._report_lag = report_lag
         self._file: OpenFile | None = None
 
     def open(self, positions: Positions) -> None:
@@ -88,6 +97,8 @@ class FileSource:
 
     def commit(self, positions: Positions) -> None:
         """Only the journal keeps a file's position."""
+        if self._report_lag:
+            self._report_lag(self._stream, (self._file and self._file.unread_lines()) or None)
 
     def close(self) -> None:
         if self._file is not None:

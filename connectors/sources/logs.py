@@ -13,7 +13,7 @@ from pathlib import Path
 
 from sluice.connectors.formats.records import records_of
 from sluice.connectors.lines import Line
-from sluice.connectors.sources.files import OpenFile, Position
+from sluice.connectors.sources.files import OpenFile, Position, ReportLag
 from sluice.engine.streams import Batch, Positions
 from sluice.state.errors import SluiceError
 
@@ -26,9 +26,10 @@ _STAMP = r"[._-](\d[\d._T-]*)"  # what rotation adds to a name: a counter or a d
 class LogSource:
     finite = False
 
-    def __init__(self, path: Path, stream: str) -> None:
+    def __init__(self, path: Path, stream: str, report_lag: ReportLag | None = None) -> None:
         self._path = path
         self._stream = stream
+        self._report_lag = report_lag
         self._file: OpenFile | None = None
         self._position: Position | None = None
 
@@ -51,6 +52,8 @@ class LogSource:
 
     def commit(self, positions: Positions) -> None:
         """Only the journal keeps a file's position."""
+        if self._report_lag and self._file:
+            self._report_lag(self._stream, self._file.unread_lines())
 
     def close(self) -> None:
         if self._file is not None:
