@@ -80,7 +80,7 @@ def unpack(kind: Kind, data: bytes, name: str) -> tuple[Document, Document]:
     """The summary and the model."""
     summary = unpack_summary(kind, data, name)
     try:
-        return summary, dict(msgpack.unpackb(data)["model"])
+        return summary, dict(msgpack.unpackb(data, object_hook=_let_threads_run)["model"])
     except (ValueError, TypeError, KeyError, msgpack.UnpackException):
         raise damaged(name, "its model cannot be read") from None
 
@@ -123,6 +123,11 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _let_threads_run(part: Document) -> Document:
+    """Threads take turns only in Python code, and `unpackb` would otherwise run none."""
+    return part
 
 
 def _pieces(value: object, packer: Any) -> Iterator[bytes]:

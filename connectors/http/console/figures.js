@@ -53,14 +53,14 @@ function lag(status) {
   return {
     title: "Lag",
     value: number(lagOf(status)),
-    detail: streams ? `unread in ${counted(streams, "stream")}` : "no stream is behind",
+    detail: streams ? `unread in ${counted(streams, "stream")}` : "no log or topic is open",
     series: streams ? seen.map(lagOf) : [],
   };
 }
 
 function rebuilds(status) {
   const last = status.crf_built_at
-    ? `${ago(status.crf_built_at)}, in ${number(status.rebuild_seconds)} s`
+    ? `${ago(status.crf_built_at)}, took ${number(status.rebuild_seconds)} s`
     : "none yet";
   return {
     title: "Rebuilds",
@@ -83,7 +83,7 @@ function rejected({ rejected, rejections: [last] }) {
   return {
     title: "Rejected messages",
     value: number(rejected),
-    detail: last ? `the last ${ago(last.time)}` : "none is kept",
+    detail: last ? `the last ${ago(last.time)}` : "none to show",
   };
 }
 

@@ -2,7 +2,7 @@
 
 import { $, bar, counted, el, highlighted, inColourOf, percent, span } from "./dom.js";
 
-const ACTS_SHOWN = 6;
+const ACTS_SHOWN = 4;
 
 // `edit` wraps a change to the draft into an event handler.
 export function drawReading({ result, draft, nbest }, edit) {
