@@ -1,6 +1,5 @@
 """From a request's body and query to typed messages, within stated limits."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from starlette.requests import Request
@@ -41,18 +40,14 @@ class Body(NamedTuple):
     def entries(self) -> tuple[list[Entry], bool]:
         """Its messages, and whether they came as a list."""
         if self.is_lines:
-            _check_count(self.content.rstrip().count(b"\n") + 1)
-            return list(self._lines()), True
+            _check_count(max(map(self.content.count, b"\r\n")))  # before so many lines are made
+            lines = enumerate(self.content.splitlines(), 1)
+            return [Entry(f"line {number}: ", line) for number, line in lines if line.strip()], True
         data = decode_record(self.content)
         if not isinstance(data, list):
             return [Entry("", data)], False
         _check_count(len(data))
         return [Entry(f"[{index}].", each) for index, each in enumerate(data)], True
-
-    def _lines(self) -> Iterator[Entry]:
-        for number, line in enumerate(self.content.rstrip().split(b"\n"), 1):
-            if line.strip():
-                yield Entry(f"line {number}: ", line)
 
 
 async def read_body(request: Request, limit: int = MAX_BODY_BYTES) -> Body:
