@@ -2,7 +2,6 @@
 
 import logging
 import time
-from typing import Self
 
 from sluice.engine.engine import Engine
 from sluice.engine.guard import Guard, HeldBack
@@ -71,12 +70,6 @@ class Publisher:
         """Stop publishing in the background."""
         if self._ticker is not None:
             self._ticker.stop()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def _add(self, snapshot: Snapshot, crf_version: int) -> Entry:
         entry = Entry(

@@ -18,7 +18,13 @@ HOST = "127.0.0.1"
 _POM = Path(__file__).with_name("pom.xml")
 _CLASSPATH = _POM.parents[2] / "build" / "kafka.classpath"
 _CLUSTER_ID = "c2x1aWNlLWxvY2FsLWthZg"
-_JAVA = ("java", "-Xmx512m", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
+_JAVA = (
+    "java",
+    "-Xmx512m",
+    "-XX:+UseSerialGC",
+    "-XX:TieredStopAtLevel=1",  # The optimising compiler would take a core from Sluice.
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+)
 _STARTING_SECONDS = 120
 
 
@@ -79,6 +85,8 @@ class Broker:
             "transaction.state.log.replication.factor": 1,
             "transaction.state.log.min.isr": 1,
             "group.initial.rebalance.delay.ms": 0,
+            "broker.heartbeat.interval.ms": 500,
+            "broker.session.timeout.ms": 4000,  # A restart after a kill waits this out.
             "log.cleaner.dedupe.buffer.size": 2**21,  # The default is a quarter of this heap.
             **settings,
         }

@@ -117,10 +117,11 @@ def wire(plan: Plan, stopper: Stopper, *, serving: bool = False) -> Iterator[Wir
             else endpoints.open_source(name, reading, archive, answerer.report_lag)
             for name in plan.sources
         ]
-        publisher = opened.enter_context(publishing.of(engine)) if publishing and engine else None
+        publisher = publishing.of(engine) if publishing and engine else None
         # Part of a file is no model that anyone asked for.
         is_live = serving or not all(source.finite for source in sources)
         if publisher and is_live:
+            opened.callback(publisher.close)
             publisher.start()
         gc.freeze()  # A full collection over the libraries' objects would pause every request.
         yield Wired(answerer, engine, Loop(answerer, sources, sink, rejects))

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 Note = Callable[[str, str | None], None]
 
 PATIENCE_MS = 10_000  # for a first connection, and for any one answer from a broker
-_OUTAGE_SECONDS = 2.0  # A shorter one, such as a change of leader, is not worth a warning.
+OUTAGE_SECONDS = 2.0  # A shorter one, such as a change of leader, is not worth a warning.
 
 
 class Unreachable(SluiceError):
@@ -81,21 +81,30 @@ class Cluster:
         return {t["name"]: Topic(t.get("topic_id"), len(t["partitions"])) for t in found}
 
     def watch(self) -> dict[str, Topic] | None:
-        """Like `topics`, but an outage gives None, and is told once in the log and the status."""
+        """Like `topics`, but an outage is reported, and gives None."""
         try:
             topics = self.topics()
         except Unreachable:
             self._down_since = self._down_since or time.monotonic()
-            if not self._warned and time.monotonic() - self._down_since >= _OUTAGE_SECONDS:
-                fault = f"{self.address}: no broker answers; Sluice will go on when one does"
-                log.warning("%s", fault)
-                self._tell(fault)
+            if time.monotonic() - self._down_since >= OUTAGE_SECONDS:
+                self.report("no broker answers")
             return None
         self._down_since = None
-        if self._warned:
-            log.info("%s: a broker answers again", self.address)
-            self._tell(None)
+        self.report(None)
         return topics
+
+    def report(self, outage: str | None) -> None:
+        """Tell once, in the log and the status, of an outage or of its end."""
+        if self._warned == (outage is not None):
+            return
+        self._warned = outage is not None
+        text = outage and f"{self.address}: {outage}; Sluice is waiting, and loses nothing"
+        if text:
+            log.warning("%s", text)
+        else:
+            log.info("%s: a broker answers again", self.address)
+        if self._note is not None:
+            self._note(f"kafka {self.address.topics[0]}", text)
 
     @contextmanager
     def explained(self, causes: "_Causes | None" = None) -> Iterator[None]:
@@ -116,11 +125,6 @@ class Cluster:
 
     def close(self) -> None:
         self.admin.close()
-
-    def _tell(self, fault: str | None) -> None:
-        self._warned = fault is not None
-        if self._note is not None:
-            self._note(f"kafka {self.address.topics[0]}", fault)
 
 
 _REFUSED_LOGIN = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)

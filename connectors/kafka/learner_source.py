@@ -39,8 +39,8 @@ class LearnerSource(TopicSource):
     def commit(self, positions: Positions) -> None:
         self._mirror_is_behind = True
 
-    def _config(self) -> dict[str, Any]:
-        return {}
+    def _connect(self, **config: object) -> Any:
+        return self._cluster.connect(KafkaConsumer, **config)
 
     def _begin(self, positions: Positions) -> None:
         starts: Offsets = {}
@@ -96,7 +96,7 @@ class LearnerSource(TopicSource):
             }
             with self._cluster.explained():
                 self._committer.commit(offsets, timeout_ms=2000)
-        except SluiceError as error:
+        except (SluiceError, OSError) as error:
             self._mirror_is_behind = True
             if not isinstance(error, Unreachable):
                 fault = f"{self._group} does not show the learner's progress: {error}"

@@ -7,6 +7,7 @@ from typing import Any
 from kafka import ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition, errors
 
 from sluice.connectors.kafka.address import Address
+from sluice.connectors.kafka.group_consumer import GroupConsumer
 from sluice.connectors.kafka.options import KafkaOptions
 from sluice.connectors.kafka.settings import Settings
 from sluice.connectors.kafka.source import Offsets, TopicSource
@@ -15,7 +16,6 @@ from sluice.engine.streams import Answerer, Positions
 log = logging.getLogger(__name__)
 
 _METADATA_MS = 5000  # how soon the group notices new partitions
-_JOINING_SECONDS = 0.05  # A poll with no time at all never gets as far as joining.
 
 
 class ReplicaSource(TopicSource):
@@ -33,23 +33,23 @@ class ReplicaSource(TopicSource):
         self._group = options.group or "-".join(["sluice-replicas", *job])
         self._first: Offsets = {}
         self._answered: dict[TopicPartition, OffsetAndMetadata] = {}
+        self._commit_failed = False
         self._rebalances = _Rebalances()
 
     def commit(self, positions: Positions) -> None:
-        """If it fails, the next makes it good, or else some requests are answered twice."""
         offsets = {partition: OffsetAndMetadata(n, "", -1) for partition, n in positions.values()}
-        if offsets:
-            self._answered |= offsets
-            with suppress(errors.KafkaError):
-                self._consumer.commit_async(offsets)
+        self._answered |= offsets
+        self._send(offsets)
 
-    def _config(self) -> dict[str, Any]:
-        return {
-            "group_id": self._group,
-            "session_timeout_ms": self._settings.session_ms,
-            "heartbeat_interval_ms": min(1000, self._settings.session_ms // 3),
-            "metadata_max_age_ms": _METADATA_MS,
-        }
+    def _connect(self, **config: object) -> Any:
+        return self._cluster.connect(
+            GroupConsumer,
+            group_id=self._group,
+            session_timeout_ms=self._settings.session_ms,
+            heartbeat_interval_ms=min(1000, self._settings.session_ms // 3),
+            metadata_max_age_ms=_METADATA_MS,
+            **config,
+        )
 
     def _begin(self, positions: Positions) -> None:
         for topic in self._topics:
@@ -59,8 +59,6 @@ class ReplicaSource(TopicSource):
         log.info("%s: joining the group %s", self._address, self._group)
 
     def _consume(self, timeout: float) -> dict[TopicPartition, list[Any]]:
-        if not self._rebalances.has_joined:
-            timeout = max(timeout, _JOINING_SECONDS)
         try:
             fetched = super()._consume(timeout)
         except errors.NoOffsetForPartitionError as error:
@@ -70,7 +68,18 @@ class ReplicaSource(TopicSource):
                 self._seek(partition, self._first.get(partition, 0))
             return {}
         self._forget_after_rebalance()
+        if self._commit_failed:
+            self._commit_failed = False
+            self._send(self._answered.copy())
         return fetched
+
+    def _send(self, offsets: dict[TopicPartition, OffsetAndMetadata]) -> None:
+        """It does not wait: the worst of a lost commit is that requests are answered twice."""
+        if offsets:
+            self._consumer.commit_async(offsets, self._sent)
+
+    def _sent(self, offsets: object, outcome: object) -> None:
+        self._commit_failed |= isinstance(outcome, Exception)
 
     def _forget_after_rebalance(self) -> None:
         """Another replica may have moved on meanwhile, and a late commit would undo that."""
@@ -96,10 +105,10 @@ class ReplicaSource(TopicSource):
 class _Rebalances(ConsumerRebalanceListener):  # type: ignore[misc]
     """It runs on the client's own thread, where it may do nothing slow."""
 
-    happened = has_joined = False
+    happened = False
 
     def on_partitions_revoked(self, revoked: object) -> None:
-        self.happened, self.has_joined = True, False
+        self.happened = True
 
     def on_partitions_assigned(self, assigned: object) -> None:
-        self.happened = self.has_joined = True
+        self.happened = True

@@ -79,6 +79,8 @@ def _read_file(path: Path) -> dict[str, str]:
             )
         if key and value:
             given[key] = value
+    if not given:  # A secret that failed to mount must not turn TLS off.
+        raise SluiceError(f"{path}: holds no Kafka setting; fill it in, or leave the option out")
     return given
 
 

@@ -9,7 +9,7 @@ import msgspec
 from kafka import KafkaProducer, errors
 from kafka.partitioner import StickyPartitioner
 
-from sluice.connectors.kafka.cluster import PATIENCE_MS, Cluster
+from sluice.connectors.kafka.cluster import OUTAGE_SECONDS, PATIENCE_MS, Cluster, Unreachable
 from sluice.engine.errors import MessageError
 from sluice.engine.limits import MAX_MESSAGE_BYTES
 from sluice.engine.results import Fault, Refusal, Result
@@ -28,7 +28,6 @@ _PRODUCER = {
     "linger_ms": 1000,  # `flush` sends at once, and sending sooner only makes smaller batches.
     "metrics_enabled": False,
 }
-_WATCH_SECONDS = 1.0
 _STOPPING_SECONDS = 5.0  # how long a stop waits for the broker
 _STUB_BYTES = 1024  # of the key and the value, when a record is too large for its topic
 _TOO_LARGE = Fault("message", "its result is too large for the results topic; send less in meta")
@@ -85,15 +84,18 @@ class _Writer:
     def _wait(self, futures: list[Any]) -> None:
         start = time.monotonic()
         while not all(future.is_done for future in futures):
-            self._producer.flush(timeout=_WATCH_SECONDS)
             waited = time.monotonic() - start
-            if waited >= _WATCH_SECONDS:
-                self._cluster.watch()
+            if waited >= OUTAGE_SECONDS:
+                with suppress(Unreachable):
+                    self._cluster.topics()  # The producer would wait for ever on a deleted one.
+                self._cluster.report("no broker answers, or none takes the records")
             if waited >= _STOPPING_SECONDS and self._stopping():
                 raise SluiceError(
                     f"{self._cluster.address}: has not acknowledged the last batch; "
                     "nothing is lost, as the next run starts with it"
                 )
+            self._producer.flush(timeout=0.5)
+        self._cluster.report(None)
 
 
 class KafkaSink:

@@ -4,11 +4,11 @@ import logging
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import datetime
 from typing import Any
 
-from kafka import KafkaConsumer, TopicPartition, errors
+from kafka import TopicPartition, errors
 
 from sluice.connectors.formats.records import record_of
 from sluice.connectors.kafka.address import Address
@@ -27,6 +27,8 @@ _BATCH_RECORDS = 1000
 _IDLE_CHECK_SECONDS = 1.0
 # Kafka reads on from the old offset in a re-created topic, so records wait for a recent check.
 _BUSY_CHECK_SECONDS = 0.1
+# A rebalance can end on the client's own thread, between any two calls from this one.
+_REASSIGNED = (errors.IllegalStateError, errors.NoOffsetForPartitionError, KeyError)
 _TOMBSTONE = MessageError(
     "message", 'is a tombstone, with no value; to take an example back, send {"retract": "ID"}'
 )
@@ -61,7 +63,7 @@ class TopicSource(ABC):
         self._cluster = Cluster(self._address, self._settings, self._answerer.note)
         self._opened.callback(self._cluster.close)
         self._topics = self._cluster.topics()
-        self._consumer = self._cluster.connect(KafkaConsumer, **_CONSUMER, **self._config())
+        self._consumer = self._connect(**_CONSUMER)
         self._opened.callback(self._consumer.close, timeout_ms=2000)
         with self._cluster.explained():
             self._begin(positions)
@@ -90,8 +92,8 @@ class TopicSource(ABC):
     def commit(self, positions: Positions) -> None: ...
 
     @abstractmethod
-    def _config(self) -> dict[str, Any]:
-        """More settings for the consumer."""
+    def _connect(self, **config: object) -> Any:
+        """The consumer."""
 
     @abstractmethod
     def _begin(self, positions: Positions) -> None:
@@ -148,19 +150,21 @@ class TopicSource(ABC):
         return recreated
 
     def _unread(self) -> Offsets:
-        return {
-            partition: max(0, end - self._offsets[partition])
-            for partition in self._consumer.assignment() & self._offsets.keys()
-            if (end := self._consumer.highwater(partition)) is not None
-        }
+        unread = {}
+        for partition in self._consumer.assignment() & self._offsets.keys():
+            with suppress(*_REASSIGNED):
+                if (end := self._consumer.highwater(partition)) is not None:
+                    unread[partition] = max(0, end - self._offsets[partition])
+        return unread
 
     def _pass_markers(self) -> None:
         """Transactions leave offsets that hold no record, and which would count as lag for ever."""
         for partition, unread in self._unread().items():
-            offset = self._consumer.position(partition, timeout_ms=0) if unread else None
-            if offset is not None and offset > self._offsets[partition]:
-                self._offsets[partition] = offset
-                self._moved.add(partition)
+            with suppress(*_REASSIGNED):
+                offset = self._consumer.position(partition, timeout_ms=0) if unread else None
+                if offset is not None and offset > self._offsets[partition]:
+                    self._offsets[partition] = offset
+                    self._moved.add(partition)
 
     def _is_recreated(self, name: str, known_id: str | None, topic: Topic) -> bool:
         if known_id is None or topic.id in (None, known_id):

@@ -107,6 +107,7 @@ def test_an_address_may_name_several_brokers_and_topics():
 @pytest.mark.parametrize(
     ("text", "fault"),
     [
+        (b"", "holds no Kafka setting"),
         (b"sesame", "settings:1: is not KEY=VALUE"),
         (b"\nsasl.jaas.config=sesame", "settings:2: is not KEY=VALUE"),
         (b"sasl.password=sesame", "sasl.username: must be given"),

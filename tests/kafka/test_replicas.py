@@ -11,8 +11,10 @@ import pytest
 from benchmarks import kills
 from benchmarks.broker import Broker
 from benchmarks.broker.client import Client, Topic
-from sluice.engine.status import read_status
-from tests.support import ZORBLAT, lessons
+from sluice.connectors.kafka.options import KafkaOptions
+from sluice.connectors.kafka.topics import Topics
+from sluice.engine.status import Reporter, Status, read_status
+from tests.support import ZORBLAT, lessons, wait_until
 
 QUICK_TO_LEAVE = os.environ | {"SLUICE_KAFKA_SESSION_TIMEOUT_MS": "6000"}
 
@@ -51,7 +53,6 @@ def test_a_replica_is_killed_and_another_added_midstream(client, run, model):
 def test_a_label_reaches_a_replica_and_a_rollback_takes_it_away(client, run, sluice):
     labels, requests, results = client.topic(), client.topic(), client.topic()
     learner = run(labels.url, "--state", "state", "--publish", "registry")
-    learner.until(lambda: "showing progress" in learner.said())
     # Standard input stays open and silent, so the topic has to take turns with it.
     arguments = ("-", requests.url, "--model", "registry", "--out", results.url)
     replica = run(*arguments, stdin=subprocess.PIPE)
@@ -75,6 +76,20 @@ def test_a_label_reaches_a_replica_and_a_rollback_takes_it_away(client, run, slu
     learner.until(lambda: best_intent() != "order")
     learner.stop()
     replica.stop()
+
+
+def test_the_briefest_polls_get_through_a_join_and_find_a_new_partition(client):
+    requests = client.topic()
+    topics = Topics([requests.url], "-", None, KafkaOptions())
+    with closing(topics.source(requests.url, Reporter(Status()), None)) as source:
+        source.open({})
+        requests.send(asking([1]))
+        assert wait_until(lambda: source.poll(0).records, 30)[0].message.id == 1
+        client.admin.create_partitions({requests.name: 2})
+        wait_until(lambda: len(client.admin.describe_topics([requests.name])[0]["partitions"]) == 2)
+        with closing(client.new_producer()) as producer:
+            requests.send(asking([2]), producer, partition=1)
+        assert wait_until(lambda: source.poll(0).records, 30)[0].message.id == 2
 
 
 def test_a_replica_from_latest_resumes_and_names_a_gap(client, run, model):

@@ -23,7 +23,7 @@ def s3_endpoint(tmp_path_factory):
     ports = dict(zip(names, free_ports(len(names)), strict=True))
     command = ["weed", "server", f"-dir={folder}", f"-ip={HOST}", f"-ip.bind={HOST}", "-s3"]
     command += ["-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-s3.port.iceberg=0"]
-    command += ["-master.peers=none", "-volume.max=50"]
+    command += ["-master.peers=none"]
     command += [f"-{name}={port}" for name, port in ports.items()]
     master = f"-master={HOST}:{ports['master.port']}.{ports['master.port.grpc']}"
     options = {"cwd": folder, "env": _without_aws() | KEYS}  # The server makes them its one user's.

@@ -4,6 +4,7 @@ import json
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -169,7 +170,7 @@ def test_parsing_through_200_snapshots_fails_nothing(engine, folder, tmp_path):
 
 
 def test_the_learner_goes_on_while_the_registry_is_down(engine, folder, tmp_path):
-    with Publisher(engine, folder) as publisher:
+    with closing(Publisher(engine, folder)) as publisher:
         (tmp_path / "registry" / "snapshots").touch()
         publisher.start()
         wait_until(lambda: "not publishing" in engine.status().notes.get("registry", ""))
@@ -218,8 +219,9 @@ def test_small_falls_cannot_add_up(open_engine, folder):
     assert [entry and entry.guard.right for entry in published] == [10, 9, 8, None]
 
 
-def test_the_commands(sluice, registry, tmp_path):
-    address, good = registry.address, append(tmp_path / "good.jsonl", *lessons(30))
+def test_the_commands(sluice, s3_endpoint, use_s3, tmp_path):
+    use_s3(s3_endpoint)
+    address, good = "s3://models/commands", append(tmp_path / "good.jsonl", *lessons(30))
     sluice("learn", good, "--state", "state", "--publish", address)
     more = append(tmp_path / "more.jsonl", ZORBLAT)
     publishing = ("run", more, "--state", "state", "--publish", address, "--guard", good)
