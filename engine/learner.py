@@ -21,7 +21,7 @@ from sluice.engine.tables import Counts, Document
 
 # Old examples are replayed after each new one, so that the order of the stream fades.
 REPLAYS = 16
-REPLAY_STEPS = 4  # replay stops early after this many of River's steps: noisy labels never settle
+REPLAY_STEPS = 8  # replay stops early after this many of River's steps: noisy labels never settle
 # An example of a label with no more examples than this is rehearsed until it is learnt, in turn
 # with old examples, which keep the label from spreading to them.
 YOUNG = 2

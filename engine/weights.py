@@ -21,40 +21,40 @@ class Weights(NamedTuple):
     slots: Array  # of `marginals.slot_signs`
 
 
-# For each kind of evidence, its weight with a CRF and before there is one.
+# For each kind of evidence, its weight with no CRF, an immature one and a mature one.
 EVIDENCE = {
-    "CRF": (0.308, 0.000),
-    "CONTENT_HDPSM": (0.072, 0.094),
-    "FILLER_HDPSM": (0.025, 0.055),
-    "FILLER_WORDS": (0.293, 0.350),
-    "VALUE": (0.455, 0.757),
-    "SPELT_OUT": (-0.285, -0.477),
-    "SPANS": (0.817, 0.877),
-    "LEAD_IN": (0.052, 0.266),
-    "SHAPE": (0.314, 0.371),
-    "ASKED": (0.658, 1.273),
-    "SLOT_SET": (0.526, 0.789),
-    "REPEATS": (0.352, 0.143),
-    "BARRED": (-1000.0, -1000.0),  # a rule, not fitted
+    "CRF": (0.000, 0.286, 0.235),
+    "CONTENT_HDPSM": (0.094, 0.091, 0.041),
+    "FILLER_HDPSM": (0.055, 0.028, 0.019),
+    "FILLER_WORDS": (0.350, 0.378, 0.219),
+    "VALUE": (0.758, 0.741, 0.433),
+    "SPELT_OUT": (-0.478, -0.529, -0.271),
+    "SPANS": (0.875, 1.207, 0.452),
+    "LEAD_IN": (0.266, 0.006, 0.104),
+    "SHAPE": (0.372, 0.541, -0.166),
+    "ASKED": (1.273, 0.350, 1.407),
+    "SLOT_SET": (0.792, 0.691, 0.375),
+    "REPEATS": (0.146, 0.453, 0.192),
+    "BARRED": (-1000.0, -1000.0, -1000.0),  # a rule, not fitted
 }
 
 
-def _by_kind(named: dict[str, tuple[float, float]]) -> Array:
-    weights = np.zeros((2, evidence.KINDS))
-    for kind, pair in named.items():
-        weights[:, getattr(evidence, kind)] = pair
+def _by_kind(named: dict[str, tuple[float, float, float]]) -> Array:
+    weights = np.zeros((3, evidence.KINDS))
+    for kind, its_weights in named.items():
+        weights[:, getattr(evidence, kind)] = its_weights
     return weights
 
 
 DEFAULT = Weights(
     ranker=Ranker(_by_kind(EVIDENCE), paths=12, beam=14.0, edits=16),
     intents=np.array([0.95, 0.11, 0.86]),
-    scope=np.array([0.67, 4.16, 0.23, 1.62, 0.11]),
-    slots=np.array([-0.06, 0.61, 0.87, -1.2, -0.6]),
+    scope=np.array([0.65, 4.09, 0.23, 1.63, 0.12]),
+    slots=np.array([-0.27, 0.62, 0.83, -0.72, -0.61]),
 )
 _BASELINES = {
-    "crf": {"CRF": (1.0, 1.0)},
-    "hdpsm": {"CONTENT_HDPSM": (1.0, 1.0), "FILLER_HDPSM": (1.0, 1.0)},
+    "crf": {"CRF": (1.0, 1.0, 1.0)},
+    "hdpsm": {"CONTENT_HDPSM": (1.0, 1.0, 1.0), "FILLER_HDPSM": (1.0, 1.0, 1.0)},
 }
 
 

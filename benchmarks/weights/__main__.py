@@ -71,13 +71,22 @@ def fit_choices(sets, columns):
 
 
 def report_choices(title, sets, named):
-    """Each part's worth is what is lost when the rest are fitted again without it."""
-    weights, loss, accuracy = fit_choices(sets, list(named.values()))
+    """Each part's worth is what is lost when the rest are fitted again without its columns."""
+    weights, loss, accuracy = fit_choices(sets, np.ravel(list(named.values())))
     print(f"\n{title}: {accuracy:.2f}% right, mean over trials\n")
-    print("| Evidence | Weight | Points it adds | Log loss it saves |\n|---|---|---|---|")
-    for name, weight in zip(named, weights, strict=True):
-        _, worse, less = fit_choices(sets, [c for other, c in named.items() if other != name])
-        print(f"| {name} | {weight:.3f} | {accuracy - less:.2f} | {worse - loss:.4f} |")
+    print("| Evidence | Weights | Points it adds | Log loss it saves |\n|---|---|---|---|")
+    for name, own in zip(named, weights.reshape(len(named), -1), strict=True):
+        rest = np.ravel([columns for other, columns in named.items() if other != name])
+        _, worse, less = fit_choices(sets, rest)
+        listed = ", ".join(f"{weight:.3f}" for weight in own)
+        print(f"| {name} | {listed} | {accuracy - less:.2f} | {worse - loss:.4f} |")
+
+
+def by_maturity(trial):
+    """Each kind of evidence twice: for the weight with an immature CRF, and with a mature one."""
+    choices = Choices(trial.readings)
+    choices.evidence = np.kron([1 - trial.maturity, trial.maturity], choices.evidence)
+    return choices
 
 
 def fit_scope(found):
@@ -113,8 +122,9 @@ def main():
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         before, after = zip(*pool.map(trials.run, *zip(*jobs, strict=True)), strict=True)
     kinds = {kind: getattr(evidence, kind) for kind in KINDS}
-    for title, found in (("Slots, with a CRF", after), ("Slots, before any CRF", before)):
-        report_choices(title, [Choices(t.readings) for t in found], kinds)
+    twice = {kind: (column, column + evidence.KINDS) for kind, column in kinds.items()}
+    report_choices("Slots, with a CRF", [by_maturity(t) for t in after], twice)
+    report_choices("Slots, before any CRF", [Choices(t.readings) for t in before], kinds)
     intents = [Choices(t.intents) for t in after if t.intents]
     report_choices("Intents", intents, {"logit": 0, "likelihood": 1, "known values": 2})
     print("\nscope:", fit_scope(after).round(2))

@@ -44,6 +44,7 @@ class Choice(NamedTuple):
 
 class Trial(NamedTuple):
     name: str
+    maturity: float
     readings: list[Choice]  # under the true intent
     intents: list[Choice]
     slots: list[tuple[float, ...]]  # for each found span: whether it is right, its mass, its signs
@@ -113,7 +114,15 @@ def _record(name, parser, held, strangers):
             )
     off_topic = [_weigh(tables, encode(row), -1)[1] for row in strangers]
     parser.refresh()
-    return Trial(name, readings, intents, slots, np.array(on_topic), np.array(off_topic))
+    return Trial(
+        name,
+        models.fitted.crf.tables.maturity,
+        readings,
+        intents,
+        slots,
+        np.array(on_topic),
+        np.array(off_topic),
+    )
 
 
 _impurity_kernel = kernel(impurity)

@@ -189,6 +189,8 @@ def describe(words: Words, weights: Array, context: Array, matches: Array, recip
         return bag
     for at in range(0, len(context), 2):
         put(bag, mix(_CONTEXT, context[at]), 1.0, 1)
+        if context[at + 1]:
+            put(bag, mix3(_CONTEXT, context[at], context[at + 1]), recipe.crossed, 2)
     if recipe.norm:
         _scale(bag.values[: bag_size(bag)], recipe.norm)
     put(bag, _BIAS, 1.0, 1)

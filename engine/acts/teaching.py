@@ -18,7 +18,7 @@ from sluice.engine.tables import Array, Counts, RowTable
 TOLERANCE = 0.02  # a smaller error changes the weights too little to be worth River's step
 # AdaGrad's rate, and the epsilon that keeps a faint feature's first step small.
 INTENT_RATE, INTENT_DAMPING = 0.5, 0.03
-ITEM_RATE, ITEM_DAMPING = 0.2, 0.01
+ITEM_RATE, ITEM_DAMPING = 0.15, 0.1
 
 # A label that erred, where its view's features start and end, and its error (target less p).
 Step = tuple[int, int, int, float]

@@ -26,6 +26,7 @@ from sluice.engine.tokens import Words, hypothesis_tokens, wording_key
 
 _PLACEHOLDER = 4
 _MASS, _SHARE, _VALUE, _FORM, _INSIDE, _RIVAL, _ASKED, _ECHO, _PRESENT, _BEST = range(21, 31)
+_CONFIDENCE = 34
 _PER_MENTION = LONGEST_NGRAM * (LONGEST_NGRAM + 1) // 2 + 2 * LONGEST_SKIP + 6
 MOST_VIEWS = 64
 
@@ -79,7 +80,7 @@ def build_views(
             masses[view] += weights[hypothesis]
             hypotheses[view] = hypothesis
 
-    room = _PER_MENTION * len(mentions) + views * (len(context) + 5)
+    room = _PER_MENTION * len(mentions) + views * (len(context) + 6)
     bag, bounds = new_bag(room), np.zeros(views + 1, np.int64)
     sequence = np.empty(len(words.tokens) + 2, np.int64)
     for view in range(views):
@@ -99,6 +100,7 @@ def build_views(
                 put(bag, _BEST, 1.0, 1)
             if _is_inside_another(mentions, mention):
                 put(bag, _INSIDE, 2 * weight, 1)
+        put(bag, _CONFIDENCE, shares[0], 1)
         _put_standing(bag, mentions, leaders, masses, view, context)
         bounds[view + 1] = bag_size(bag)
         _forget_index(bag, bounds[view])
@@ -133,6 +135,7 @@ def _put_standing(
     for at in range(0, len(context), 2):
         echoed = context[at + 1] == leader["value"]
         put(bag, mix(_ECHO if echoed else _ASKED, context[at]), np.sqrt(mass), 1)
+        put(bag, mix(_PRESENT, context[at]), 1.0, 1)
 
 
 @step

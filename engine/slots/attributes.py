@@ -1,50 +1,70 @@
 """The CRF's attributes of each token, as keys. Training and parsing both call this."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from sluice.engine.compiled import inline, routine, step
 from sluice.engine.hashing import mix, mix3
 from sluice.engine.slots.glossary import FILLER, GlossaryTables
 from sluice.engine.tables import Array, row
-from sluice.engine.text import DIGIT, LETTER
+from sluice.engine.text import DIGIT, LETTER, SOFT
+from sluice.engine.tokens import EDGE
 
-WIDTH = 48  # attributes of a token at most; a zero ends a shorter list
+WIDTH = 56  # attributes of a token at most; a zero ends a shorter list
 PAPER_WIDTH = 11  # the first ones are the paper's: the words nearby, alone and in pairs
-LONGEST_CHUNK = 6
 MINOR_ROLE = 0.1  # a word's rarer roles than this are noise
+LONGEST_CHUNK = 6  # tokens; a longer run with no space is a script that has none
+FAR = 8  # tokens, within which a filler can say what kind of value this is
 
-_EDGE, _UNKNOWN = 2, 6
-(
-    _KEY,
-    _SHAPE,
-    _ROLE,
-    _ANCHOR,
-    _NEXT_ANCHOR,
-    _CHUNK,
-    _CHUNK_SHAPE,
-    _CHUNK_START,
-    _CHUNK_END,
-    _TRAITS,
-) = range(10)
+_UNKNOWN = 6  # the role of a word that no example has
+# A token's traits. Its anchors are the nearest words on each side that are mostly fillers.
+_WORD, _SHAPE, _ROLE, _IS_FILLER, _ANCHOR, _NEXT_ANCHOR, _TRAITS = range(7)
+# Pairs of traits that make an attribute: each an offset from the token, and the trait there.
+_TEMPLATES = np.array(
+    [
+        *[(at, _WORD, at, _WORD) for at in range(-2, 3)],
+        *[(at, _WORD, at + 1, _WORD) for at in range(-2, 2)],
+        *[(at, _ROLE, at, _ROLE) for at in range(-2, 3)],
+        (0, _SHAPE, 0, _SHAPE),
+        (-1, _SHAPE, 0, _SHAPE),
+        (0, _SHAPE, 1, _SHAPE),
+        (-1, _WORD, 0, _ROLE),
+        (0, _ROLE, 1, _WORD),
+        (-1, _WORD, 0, _SHAPE),
+        (0, _SHAPE, 1, _WORD),
+        (0, _ANCHOR, 0, _ANCHOR),
+        (0, _NEXT_ANCHOR, 0, _NEXT_ANCHOR),
+        (0, _ANCHOR, 0, _NEXT_ANCHOR),
+    ]
+)
+_FIXED = 2 + len(_TEMPLATES)  # the intent and the bias come first
+
+_INTENT, _BIAS, _MAIN_ROLE, _OTHER_ROLE, _PREFIX, _SUFFIX, _OPENING, _FAR = range(101, 109)
+_MATCH, _INNER_MATCH, _MATCH_SIZE, _ASKED, _ASKED_SHAPE, _ASKED_ROLE = range(109, 115)
+_CHUNK, _CHUNK_SHAPE, _AFTER_SHAPE, _AFTER_CHUNK, _BEFORE_SHAPE = range(115, 120)
+
+
+class _Lists(NamedTuple):
+    keys: Array  # a row for each token
+    sizes: Array
 
 
 @inline
-def _trait(traits: Array, at: int, which: int) -> int:
-    return traits[at, which] if 0 <= at < len(traits) else _EDGE  # type: ignore[no-any-return]
+def intent_attribute(intent: int) -> int:
+    return mix(_INTENT, intent)
 
 
 @inline
-def _append(attributes: Array, sizes: Array, at: int, key: int) -> None:
-    if sizes[at] < WIDTH - 1:
-        attributes[at, sizes[at]] = key
-        sizes[at] += 1
+def _append(lists: _Lists, at: int, key: int) -> None:
+    if lists.sizes[at] < WIDTH - 1:
+        lists.keys[at, lists.sizes[at]] = key
+        lists.sizes[at] += 1
 
 
 @step
-def _append_roles(
-    glossary: GlossaryTables, word: int, at: int, attributes: Array, sizes: Array
-) -> tuple[int, bool]:
-    """Name the parts that a word has played. Returns the main one, and whether it is a filler."""
+def _append_roles(lists: _Lists, at: int, glossary: GlossaryTables, word: int) -> int:
+    """Name the parts that a word has played, as filler or in a slot. Returns the main one's key."""
     entries = glossary.roles.entries
     total, most, main = 0.0, 0.0, FILLER
     for place in row(glossary.roles, word):
@@ -52,78 +72,91 @@ def _append_roles(
         if entries[place]["weight"] > most:
             most, main = entries[place]["weight"], entries[place]["column"]
     if total <= 0:
-        return _UNKNOWN, False
+        return _UNKNOWN
     for place in row(glossary.roles, word):
         if most > entries[place]["weight"] >= MINOR_ROLE * total:
-            _append(
-                attributes, sizes, at, mix(101, glossary.slots[entries[place]["column"]]["key"])
-            )
+            _append(lists, at, mix(_OTHER_ROLE, glossary.slots[entries[place]["column"]]["key"]))
     sureness = 0 if most < 0.85 * total else 1 if total < 4 else 2
-    _append(attributes, sizes, at, mix3(102, glossary.slots[main]["key"], sureness))
-    return glossary.slots[main]["key"], main == FILLER
+    _append(lists, at, mix3(_MAIN_ROLE, glossary.slots[main]["key"], sureness))
+    return int(glossary.slots[main]["key"])
 
 
 @step
-def _append_spelling(
-    token: Array, characters: Array, at: int, attributes: Array, sizes: Array
-) -> None:
+def _append_affixes(lists: _Lists, at: int, token: Array, characters: Array) -> None:
     first, last = token["first"], token["last"]
-    prefix, suffix = 103, 104
+    prefix, suffix = _PREFIX, _SUFFIX
     for length in range(1, min(4, last - first)):
         prefix = mix(prefix, characters[first + length - 1])
         suffix = mix(suffix, characters[last - length])
         if length >= 2 or token["kind"] != LETTER:
-            _append(attributes, sizes, at, suffix)
+            _append(lists, at, suffix)
         if length == 3 or (length == 2 and token["kind"] != LETTER):
-            _append(attributes, sizes, at, prefix)
+            _append(lists, at, prefix)
 
 
 @step
-def _append_matches(matches: Array, attributes: Array, sizes: Array) -> None:
+def _append_matches(lists: _Lists, matches: Array) -> None:
+    """Each token's place in each known value that it is part of."""
     for match in matches:
         start, end = match["start"], match["end"]
-        nested = False
+        is_inner = False
         for other in matches:
-            wider = other["end"] - other["start"] > end - start
-            nested |= wider and other["start"] <= start and end <= other["end"]
+            is_wider = other["end"] - other["start"] > end - start
+            is_inner |= is_wider and other["start"] <= start and end <= other["end"]
         for at in range(start, end):
             place = (at == start) + 2 * (at == end - 1)
-            if nested:
-                _append(attributes, sizes, at, mix3(105, match["category"], at == start))
+            if is_inner:
+                _append(lists, at, mix3(_INNER_MATCH, match["category"], at == start))
             else:
-                _append(attributes, sizes, at, mix3(106, match["category"], place))
-                _append(attributes, sizes, at, mix3(107, min(end - start, 3), place))
+                _append(lists, at, mix3(_MATCH, match["category"], place))
+                _append(lists, at, mix3(_MATCH_SIZE, min(end - start, 3), place))
 
 
 @step
-def _append_chunks(tokens: Array, attributes: Array, sizes: Array) -> None:
+def _append_chunks(lists: _Lists, tokens: Array) -> None:
     """Tokens written with no space between them, such as 12:45 or a.m., as one unit."""
-    start, previous_start, previous_word, previous_shape = 0, 0, _EDGE, _EDGE
+    start, previous, previous_word, previous_shape = 0, 0, EDGE, EDGE
     while start < len(tokens):
         end, word, shape = start, 0, 0
         while end == start or (
             end < len(tokens) and tokens[end]["first"] == tokens[end - 1]["last"]
         ):
-            word = mix(word, tokens[end]["key"])
-            shape = mix(
-                shape, tokens[end]["shape"] if tokens[end]["kind"] <= DIGIT else tokens[end]["key"]
-            )
+            token = tokens[end]
+            word = mix(word, token["key"])
+            shape = mix(shape, token["shape"] if token["kind"] <= DIGIT else token["key"])
             end += 1
-        if 1 < end - start <= LONGEST_CHUNK:
+        for at in range(start, end if 1 < end - start <= LONGEST_CHUNK else 0):
+            _append(lists, at, mix3(_CHUNK, word, at - start))
+            _append(lists, at, mix3(_CHUNK_SHAPE, shape, at - start))
+        if 1 < max(end - start, start - previous) <= LONGEST_CHUNK:
             for at in range(start, end):
-                _append(attributes, sizes, at, mix3(150, word, at - start))
-                _append(attributes, sizes, at, mix3(151, shape, at - start))
-        if (
-            end - start <= LONGEST_CHUNK
-            and start - previous_start <= LONGEST_CHUNK
-            and max(end - start, start - previous_start) > 1
-        ):
-            for at in range(start, end):
-                _append(attributes, sizes, at, mix3(152, previous_shape, tokens[at]["key"]))
-                _append(attributes, sizes, at, mix(153, previous_word))
-            for at in range(previous_start, start):
-                _append(attributes, sizes, at, mix(154, shape))
-        previous_start, previous_word, previous_shape, start = start, word, shape, end
+                _append(lists, at, mix3(_AFTER_SHAPE, previous_shape, tokens[at]["key"]))
+                _append(lists, at, mix(_AFTER_CHUNK, previous_word))
+            for at in range(previous, start):
+                _append(lists, at, mix(_BEFORE_SHAPE, shape))
+        previous, previous_word, previous_shape, start = start, word, shape, end
+
+
+@step
+def _append_surroundings(
+    lists: _Lists, at: int, tokens: Array, traits: Array, context: Array
+) -> None:
+    """The system's last act, and for a word that may be a value, the fillers further off."""
+    role, shape = traits[at, _ROLE], traits[at, _SHAPE]
+    _append(lists, at, mix3(_OPENING, tokens[0]["key"], role))
+    for item in range(0, len(context), 2):
+        _append(lists, at, mix(_ASKED, context[item]))
+        _append(lists, at, mix3(_ASKED_SHAPE, context[item], shape))
+        _append(lists, at, mix3(_ASKED_ROLE, context[item], mix(role, min(len(tokens), 3))))
+    if not traits[at, _IS_FILLER]:
+        for other in range(max(0, at - FAR), min(len(tokens), at + FAR + 1)):
+            if abs(other - at) > 2 and traits[other, _IS_FILLER] and tokens[other]["kind"] != SOFT:
+                _append(lists, at, mix3(_FAR, other > at, tokens[other]["key"]))
+
+
+@inline
+def _trait(traits: Array, at: int, which: int) -> int:
+    return int(traits[at, which]) if 0 <= at < len(traits) else EDGE
 
 
 @routine
@@ -131,57 +164,28 @@ def token_attributes(
     glossary: GlossaryTables, tokens: Array, characters: Array, context: Array, matches: Array
 ) -> Array:
     """A row of keys for each token. The first is left for the intent."""
-    attributes = np.empty((len(tokens), WIDTH), np.int64)
-    sizes, traits = np.empty(len(tokens), np.int64), np.empty((len(tokens), _TRAITS), np.int64)
-    anchor = _EDGE  # the last word that is mostly a filler: what a long value hangs from
-    for at in range(len(tokens)):
-        sizes[at] = PAPER_WIDTH + 14
-        role, is_filler = _append_roles(glossary, tokens[at]["key"], at, attributes, sizes)
-        traits[at, _KEY], traits[at, _SHAPE] = tokens[at]["key"], tokens[at]["shape"]
-        traits[at, _ROLE], traits[at, _ANCHOR] = role, anchor
-        anchor = tokens[at]["key"] if is_filler else anchor
-        _append_spelling(tokens[at], characters, at, attributes, sizes)
-        traits[at, _NEXT_ANCHOR] = is_filler
-    anchor = _EDGE
-    for at in range(len(tokens) - 1, -1, -1):
-        is_filler, traits[at, _NEXT_ANCHOR] = traits[at, _NEXT_ANCHOR] != 0, anchor
-        anchor = tokens[at]["key"] if is_filler else anchor
-    _append_chunks(tokens, attributes, sizes)
-    _append_matches(matches, attributes, sizes)
-
-    for at in range(len(tokens)):
-        keys = attributes[at]
-        keys[1] = 109
-        for offset in range(-2, 3):
-            word = _trait(traits, at + offset, _KEY)
-            keys[4 + offset] = mix(112 + offset, word)
-            if offset < 2:
-                keys[9 + offset] = mix3(122 + offset, word, _trait(traits, at + offset + 1, _KEY))
-        before, after = _trait(traits, at - 1, _KEY), _trait(traits, at + 1, _KEY)
-        role, shape = traits[at, _ROLE], traits[at, _SHAPE]
-        shape_before, shape_after = _trait(traits, at - 1, _SHAPE), _trait(traits, at + 1, _SHAPE)
-        keys[11] = mix(130, shape)
-        keys[12] = mix3(131, shape_before, shape)
-        keys[13] = mix3(132, shape, shape_after)
-        keys[14] = mix(133, role)
-        keys[15] = mix(134, _trait(traits, at - 1, _ROLE))
-        keys[16] = mix(135, _trait(traits, at + 1, _ROLE))
-        keys[17] = mix3(136, before, role)
-        keys[18] = mix3(137, role, after)
-        keys[19] = mix(138, traits[at, _ANCHOR])
-        keys[20] = mix3(139, before, shape)
-        keys[21] = mix3(140, shape, after)
-        keys[22] = mix(143, traits[at, _NEXT_ANCHOR])
-        keys[23] = mix3(144, traits[at, _ANCHOR], traits[at, _NEXT_ANCHOR])
-        keys[24] = mix3(145, tokens[0]["key"], role)
-        for item in range(0, len(context), 2):
-            _append(attributes, sizes, at, mix3(mix(146, context[item]), role, min(len(tokens), 3)))
-            _append(attributes, sizes, at, mix(141, context[item]))
-            _append(attributes, sizes, at, mix3(142, context[item], shape))
-        keys[sizes[at]] = 0
-    return attributes
-
-
-@inline
-def intent_attribute(intent: int) -> int:
-    return mix(108, intent)
+    length = len(tokens)
+    lists = _Lists(np.empty((length, WIDTH), np.int64), np.full(length, _FIXED))
+    traits, anchor = np.empty((length, _TRAITS), np.int64), EDGE
+    for at in range(length):
+        word = traits[at, _WORD] = tokens[at]["key"]
+        role = traits[at, _ROLE] = _append_roles(lists, at, glossary, word)
+        traits[at, _SHAPE], traits[at, _ANCHOR] = tokens[at]["shape"], anchor
+        traits[at, _IS_FILLER] = role == glossary.slots[FILLER]["key"]
+        anchor = word if traits[at, _IS_FILLER] else anchor
+        _append_affixes(lists, at, tokens[at], characters)
+    anchor = EDGE
+    for at in range(length - 1, -1, -1):
+        traits[at, _NEXT_ANCHOR] = anchor
+        anchor = traits[at, _WORD] if traits[at, _IS_FILLER] else anchor
+    _append_matches(lists, matches)
+    _append_chunks(lists, tokens)
+    for at in range(length):
+        _append_surroundings(lists, at, tokens, traits, context)
+        keys = lists.keys[at]
+        keys[1], keys[lists.sizes[at]] = _BIAS, 0
+        for place in range(len(_TEMPLATES)):
+            one = _trait(traits, at + _TEMPLATES[place, 0], _TEMPLATES[place, 1])
+            other = _trait(traits, at + _TEMPLATES[place, 2], _TEMPLATES[place, 3])
+            keys[2 + place] = mix3(place, one, other)
+    return lists.keys

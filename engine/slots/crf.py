@@ -4,6 +4,7 @@ Intents are split into groups with a CRF each. Everything is found by name keys,
 in another process, or before some slots arrived, fits the live model as it is.
 """
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,30 +18,41 @@ from sluice.engine.tables import Array, Document, Rows, RowTable, find, require,
 # Rows of the table, beside one for each attribute of each group. All columns are labels of a
 # group's own (numbered as in `spans_of`), except that an intent's one entry has its group as weight.
 GROUP_OF_INTENT, LABEL_OF_SLOT, TRANSITIONS_FROM = range(51, 54)
+FEW_TEXTS, MANY_TEXTS = 30, 10_000
 MOST_LABELS = 1 << 16
+
+
+def maturity(texts: int) -> float:
+    return min(1.0, math.log(max(texts, FEW_TEXTS) / FEW_TEXTS, MANY_TEXTS / FEW_TEXTS))
 
 
 class CrfTables(NamedTuple):
     weights: RowTable
     labels: int  # in the largest group
+    maturity: float  # from 0 for CRFs trained on a few texts to 1 for many
 
 
 class Crf:
-    def __init__(self, weights: Rows | None = None, labels: int = 1) -> None:
+    def __init__(self, weights: Rows | None = None, labels: int = 1, texts: int = 0) -> None:
         self._weights = weights or Rows()
-        self.tables = CrfTables(self._weights.table, labels)
+        self.tables = CrfTables(self._weights.table, labels, maturity(texts))
+        self._texts = texts
         self._stored: Document | None = None
 
     def dump(self) -> Document:
         if self._stored is None:  # a CRF never changes
-            self._stored = {"weights": self._weights.dump(), "labels": self.tables.labels}
+            self._stored = {
+                "weights": self._weights.dump(),
+                "labels": self.tables.labels,
+                "texts": self._texts,
+            }
         return self._stored
 
     @classmethod
     def load(cls, stored: Document) -> Self:
         labels = stored["labels"]
         require(type(labels) is int and 0 < labels <= MOST_LABELS and labels & 1, "bad label count")
-        return cls(Rows.load(stored["weights"], labels), labels)
+        return cls(Rows.load(stored["weights"], labels), labels, int(stored["texts"]))
 
 
 class Lattice(NamedTuple):

@@ -13,7 +13,7 @@ from sluice.engine.tables import Array
 # L-BFGS, as crfsuite's SGD shuffles with the C library's unseeded state. It stops once five
 # iterations gain under 5%, past which accuracy no longer moves.
 SETTINGS = {
-    "c2": 0.03,
+    "c2": 0.01,
     "period": 5,
     "delta": 0.05,
     "max_iterations": 100,

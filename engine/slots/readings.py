@@ -7,7 +7,7 @@ import numpy as np
 from sluice.engine.compiled import inline, routine, step
 from sluice.engine.lexicon import LexiconTables
 from sluice.engine.numerics import argmax, top
-from sluice.engine.slots.crf import Lattice, build_lattice, crf_loss, group_of
+from sluice.engine.slots.crf import CrfTables, Lattice, build_lattice, crf_loss, group_of
 from sluice.engine.slots.evidence import BARRED, CRF, KINDS, Scene, weigh
 from sluice.engine.slots.glossary import SPAN, UNLABELLED, slots_taken
 from sluice.engine.slots.model import SlotTables
@@ -22,7 +22,7 @@ RECALL_MARGIN = 2.0  # by which a labelled text's own spans beat every other rea
 
 
 class Ranker(NamedTuple):
-    weights: Array  # of the evidence: a row for use with a CRF, and one for before there is any
+    weights: Array  # of the evidence: rows for no CRF, an immature one and a mature one
     paths: int  # the N of N-best
     beam: float  # paths that the CRF scores this far below its best are not weighed
     edits: int  # readings kept beside the CRF's; with none, the CRF alone proposes
@@ -81,6 +81,16 @@ def _decode(lattice: Lattice, ranker: Ranker, out: Readings) -> int:
     return size
 
 
+@routine
+def _blend(rows: Array, crf: CrfTables, group: int) -> Array:
+    """The more texts the CRF has seen, the less the generative models add to it."""
+    weights = np.empty(KINDS)
+    for kind in range(KINDS):
+        with_crf = rows[1, kind] + crf.maturity * (rows[2, kind] - rows[1, kind])
+        weights[kind] = with_crf if group else rows[0, kind]
+    return weights
+
+
 @step
 def _admit(
     model: SlotTables,
@@ -116,7 +126,7 @@ def rank_readings(
     """Fill `out`, which has room for `most_readings`. Returns how many there are."""
     glossary, length, (labels, evidence, scores) = model.glossary, len(scene.tokens), out
     group = group_of(model.crf, intent) or group_of(model.crf, UNLABELLED)
-    weights, taken = ranker.weights[0 if group else 1], slots_taken(glossary, intent)
+    weights, taken = _blend(ranker.weights, model.crf, group), slots_taken(glossary, intent)
     lattice = build_lattice(model.crf, group, intent, glossary.slots, taken, scene.attributes)
     size = _decode(lattice, ranker, out)
     for at in range(size):

@@ -49,7 +49,7 @@ def train_crfs(changes: Iterable[Change], model_file: Path, *, as_in_paper: bool
     widest = max(
         [trainer.train(number, texts) for number, texts in enumerate(groups, 1)], default=1
     )
-    return Crf(trainer.weights, widest)
+    return Crf(trainer.weights, widest, sum(map(len, groups)))
 
 
 def _sample(texts: list[Text]) -> list[Text]:
