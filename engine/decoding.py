@@ -9,6 +9,7 @@ import msgspec
 from sluice.engine import fields, limits
 from sluice.engine.errors import MessageError
 from sluice.engine.messages import (
+    LABELS,
     Amendment,
     Example,
     Message,
@@ -19,14 +20,12 @@ from sluice.engine.messages import (
     ValueChange,
 )
 
-LABELS = ("intent", "out_of_scope", "slots", "acts")
-
 # The keys of an example besides `id`, which are also those that an amendment can merge.
 _EXAMPLE_KEYS: dict[str, Callable[[object], Any]] = {
     "text": fields.read_text,
     "nbest": fields.read_nbest,
     "context": lambda value: fields.read_items(value, "context"),
-    "intent": fields.read_intent,
+    "intent": lambda value: fields.read_name(value, "intent"),
     "out_of_scope": lambda value: fields.read_flag(value, "out_of_scope"),
     "slots": fields.read_slots,
     "acts": lambda value: fields.read_items(value, "acts"),
@@ -80,7 +79,7 @@ def merge(utterance: Request | Example, amendment: Amendment) -> Example:
     """The example that results from an amendment. Raises MessageError if they do not fit."""
     try:
         given = _example_keys(amendment.keys)
-        keys = {key: getattr(utterance, key, None) for key in _EXAMPLE_KEYS}
+        keys: dict[str, Any] = {key: getattr(utterance, key, None) for key in _EXAMPLE_KEYS}
         keys["pin"] = bool(keys["pin"])
         # An intent and "no intent fits" answer one question, so the newer answer stands.
         if "intent" in given or given.get("out_of_scope"):

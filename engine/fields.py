@@ -15,7 +15,7 @@ import msgspec
 
 from sluice.engine import limits
 from sluice.engine.errors import MessageError, shown
-from sluice.engine.items import read_item
+from sluice.engine.items import Item, read_item
 from sluice.engine.messages import Hypothesis, Slot
 
 T = TypeVar("T")
@@ -89,22 +89,22 @@ def spelled(name: str | float) -> str:
     return str(int(name) if isinstance(name, float) and name.is_integer() else name)
 
 
+def _composed(label: str) -> str:
+    """In NFC: two labels that look the same would compete, and nobody could see why."""
+    return unicodedata.normalize("NFC", label)
+
+
 def read_name(value: object, field: str) -> str:
     """An intent, a slot's name or a category."""
     if name := spelled(read_id(value, field)).strip():
-        return name
+        return _composed(name)
     raise MessageError(field, "is blank; give a name, or leave the label out if it is unknown")
-
-
-def read_intent(value: object) -> str:
-    """In NFC: two intents that look the same would compete, and nobody could see why."""
-    return unicodedata.normalize("NFC", read_name(value, "intent"))
 
 
 def _value(value: object, field: str, limit: int = limits.MAX_NAME_CHARACTERS) -> str:
     """A slot's value or a surface form, which may come out blank."""
     if isinstance(value, str):
-        return _string(value, field, limit).strip()
+        return _composed(_string(value, field, limit).strip())
     if isinstance(value, bool):
         return shown(value)
     return "" if value is None else spelled(read_id(value, field))
@@ -172,9 +172,10 @@ def read_nbest(value: object) -> tuple[Hypothesis, ...]:
 def _canonical_item(text: str) -> str:
     _string(text, "", limits.MAX_NAME_CHARACTERS)
     try:
-        return str(read_item(text))
+        act, slot, value = read_item(text)
     except ValueError:
         raise _not_an_item(text) from None
+    return str(Item(_composed(act), _composed(slot), value and _composed(value)))
 
 
 def _not_an_item(value: object) -> MessageError:

@@ -75,7 +75,7 @@ class Skipped(_Frozen, frozen=True):
     """A well-formed record that is not for Sluice to act on, such as one of its own results."""
 
 
-_LABELS = ("intent", "out_of_scope", "slots", "acts")
+LABELS = ("intent", "out_of_scope", "slots", "acts")
 
 Change = Example | ValueChange  # what the models learn from
 Message = Request | Example | Amendment | ValueChange | Retraction | Skipped
@@ -84,6 +84,6 @@ Message = Request | Example | Amendment | ValueChange | Retraction | Skipped
 def to_wire(message: Request | Example | ValueChange | Retraction) -> dict[str, Any]:
     """The message as the contract spells it, which `decoding.read_message` reads back."""
     wire: dict[str, Any] = msgspec.to_builtins(message)
-    if isinstance(message, Example) and wire.keys().isdisjoint(_LABELS):
+    if isinstance(message, Example) and wire.keys().isdisjoint(LABELS):
         wire["kind"] = "example"
-    return wire
+    return wire or {"values": {}}  # Only a change of no values has no keys.

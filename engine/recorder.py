@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import msgspec
 
-from sluice.engine.decoding import LABELS, merge
+from sluice.engine.decoding import merge
 from sluice.engine.errors import MessageError
 from sluice.engine.fields import spelled
 from sluice.engine.messages import (
+    LABELS,
     Amendment,
     Change,
     Example,
@@ -104,9 +105,8 @@ class Recorder:
         if held is not None:
             self.journal.remove_example(version, id)
         self.journal.add_example(version, id, words_of(example), body)
-        if (
-            example.pin and example.nbest
-        ):  # The queue knows it by what was heard, not what was said.
+        if example.pin and example.nbest:
+            # The queue knows it by what was heard, not what was said.
             self.journal.requests.dismiss(folded(example.nbest[0].text))
         return self._receipt("learnt" if held is None else "replaced", id)
 

@@ -11,13 +11,12 @@ def examples(folder: options.Folder) -> None:
     """
     import msgspec
 
+    from sluice.engine.messages import to_wire
     from sluice.engine.replay import Backlog
     from sluice.state.folder import StateFolder
 
     with closing(StateFolder(folder).read_journal()) as journal, journal.transaction():
         backlog = Backlog.after(0, journal)
     for change in backlog.changes():
-        line = msgspec.json.encode(change)
-        # A change of no values would come out as {}, which is no message.
-        sys.stdout.buffer.write(b'{"values":{}}\n' if line == b"{}" else line + b"\n")
+        sys.stdout.buffer.write(msgspec.json.encode(to_wire(change)) + b"\n")
     sys.stdout.buffer.flush()

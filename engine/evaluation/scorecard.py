@@ -1,5 +1,6 @@
 """What counts as right: one result compared with one example's labels."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
 from sluice.engine.evaluation.report import Abstention, Accuracy, Report
@@ -97,4 +98,4 @@ def _agree(example: Example, label: Slot, result: Result, found: SlotValue) -> b
 
 
 def plain_words(text: str) -> str:
-    return " ".join(text.casefold().split())
+    return " ".join(unicodedata.normalize("NFC", text.casefold()).split())

@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 from contextlib import suppress
+from unicodedata import normalize
 
 import msgpack
 import msgspec
@@ -66,9 +67,8 @@ def check_record(record):
         except MessageError as error:
             msgspec.json.encode([str(error), error.id])
             continue
-        if not isinstance(message, Skipped) and (wire := to_wire(message)):
-            kind = {"kind": "example"} if isinstance(message, Example) else {}
-            assert decode(msgspec.json.encode(wire | kind)) == message
+        if not isinstance(message, Skipped):
+            assert decode(msgspec.json.encode(to_wire(message))) == message
 
 
 @seeded
@@ -96,7 +96,7 @@ def check_file(path):
     with suppress(SluiceError):
         for message in messages(path):
             if isinstance(message, Example):
-                assert read_message(to_wire(message) | {"kind": "example"}) == message
+                assert read_message(to_wire(message)) == message
 
 
 @pytest.mark.parametrize("name", [*FILES, "dstc/call-1/label.json"])
@@ -119,7 +119,9 @@ def test_any_acts_survive_writing_and_reading(items):
     written = [str(item) for item in items]
     assert [read_item(text) for text in written] == items
     assert split_acts("&".join(written)) == written
-    assert list(decode(json.dumps({"text": "", "acts": written}).encode()).acts) == written
+    composed = [Item(*(part and normalize("NFC", part) for part in item)) for item in items]
+    decoded = decode(json.dumps({"text": "", "acts": written}).encode()).acts
+    assert list(map(read_item, decoded)) == list(dict.fromkeys(composed))
 
 
 plain = st.text(st.characters(codec="utf-8", exclude_characters="[]"), max_size=12)

@@ -259,3 +259,21 @@ def test_held_spans_follow_a_new_transcript(text, slot):
 def test_an_amended_span_must_fit_the_held_text():
     with pytest.raises(MessageError, match=r"slots\[0\] \(id '1'\).*past the end"):
         amended(Request("tie"), slots=[THAI])
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        '{"text": "a", "slots": [{"slot": "é", "value": "é"}]}',
+        '{"text": "a", "context": ["é(é)"], "acts": ["é(é=\\"é\\")"]}',
+        '{"id": 1, "amend": true, "intent": "é"}',
+        '{"values": {"é": {"é": ["é"]}}, "remove_values": {"é": ["é"]}}',
+    ],
+)
+def test_labels_that_differ_only_in_normal_form_are_one(message):
+    composed, decomposed = (json.loads(message.replace("é", e)) for e in ("\xe9", "e\u0301"))
+    assert read_message(decomposed) == read_message(composed)
+
+
+def test_the_text_keeps_its_normal_form_so_that_spans_still_fit():
+    assert read_message({"text": "cafe\u0301", "intent": "x"}).text == "cafe\u0301"
