@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from datetime import timedelta
 from pathlib import Path
@@ -84,14 +84,11 @@ class Engine(Reporter):
         return self.learn_many([message])[0]
 
     def learn_many(self, messages: Iterable[Mapping[str, Any] | Message]) -> list[Receipt]:
-        """Like `learn`, in one transaction. If any message is malformed, none is learnt."""
+        """Like `learn`, in one transaction. If any message is refused, none is learnt."""
         if isinstance(messages, str | Mapping):
             raise TypeError("learn_many takes a list of messages; use learn for one")
-        outcomes = self.process(Batch([Record(_lesson(m), "learn()") for m in messages], {}))
-        for outcome in outcomes:
-            if isinstance(outcome, MessageError):
-                raise outcome
-        return cast(list[Receipt], outcomes)
+        batch = Batch([Record(_lesson(message), "learn()") for message in messages], {})
+        return cast(list[Receipt], self.process(batch, _undo_if_any_failed))
 
     def parse(self, message: Utterance) -> Result:
         """Parse a text or a message, whose labels are ignored. Raises MessageError."""
@@ -178,6 +175,12 @@ def _resumed(last: Status) -> Status:
     return msgspec.structs.replace(
         last, running=True, rebuilding=False, answered=0, lag={}, notes={}
     )
+
+
+def _undo_if_any_failed(outcomes: Sequence[Outcome]) -> None:
+    for outcome in outcomes:
+        if isinstance(outcome, MessageError):
+            raise outcome
 
 
 def _lesson(message: Mapping[str, Any] | Message) -> Message:

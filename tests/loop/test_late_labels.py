@@ -55,7 +55,9 @@ def test_requests_are_not_stored_unless_asked(open_engine, tmp_path):
     engine = open_engine(tmp_path)
     engine.process(batch(HEARD, stream=1))
     with pytest.raises(MessageError, match="--keep-requests"):
-        engine.learn(LABEL)
+        engine.learn_many([{"text": "hello", "intent": "greet"}, LABEL])
+    assert (engine.status().examples, engine.labels()["intents"]) == (0, [])
+    engine.process(batch(LABEL))
     assert engine.status().rejected == 1
     assert files_holding(tmp_path, "tie food") == []
 
