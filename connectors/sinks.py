@@ -1,5 +1,6 @@
 """Results as JSON Lines, in a file or on standard output."""
 
+import codecs
 import os
 import sys
 from pathlib import Path
@@ -49,11 +50,12 @@ class FileSink(LinesSink):
         check_not_state(path)
         self._path = path
         try:
+            if path.is_file():
+                with path.open("r+b") as file:
+                    _check_is_json_lines(file, path)
+                    _mend_last_line(file)
             self._file = path.open("ab", buffering=0)
             self._is_on_disk = path.is_file()
-            if self._is_on_disk:
-                with path.open("r+b") as file:
-                    _mend_last_line(file)
         except OSError as error:
             raise SluiceError(
                 f"{path}: cannot be written ({error.strerror}); check the path"
@@ -95,6 +97,13 @@ def write_fully(descriptor: int, data: bytes) -> None:
     rest = memoryview(data)
     while rest:
         rest = rest[os.write(descriptor, rest) :]
+
+
+def _check_is_json_lines(file: BinaryIO, path: Path) -> None:
+    """Results appended to a snapshot or a dataset, named by a slip, would ruin it."""
+    start = file.read(_LOOK_BACK_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
+    if start and not start.startswith(b"{"):
+        raise SluiceError(f"{path}: is not JSON Lines; write results to another file")
 
 
 def _mend_last_line(file: BinaryIO) -> None:

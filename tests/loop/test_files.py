@@ -212,3 +212,11 @@ def test_a_sink_appends_and_cuts_off_only_a_half_written_result(log, ending, kep
     sink.add(Refusal.of(MessageError("text", "is missing", 2)), None)
     sink.close()
     assert [line["id"] for line in from_lines(log.read_text())] == [0, *kept, 2]
+
+
+@pytest.mark.parametrize("content", [b"\x85\xa6sluice\xa8snapshot", b"text,intent\nhi,greet"])
+def test_a_sink_leaves_any_other_kind_of_file_alone(log, content):
+    log.write_bytes(content)
+    with pytest.raises(SluiceError, match="is not JSON Lines"):
+        FileSink(log)
+    assert log.read_bytes() == content
