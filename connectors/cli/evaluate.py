@@ -25,7 +25,7 @@ class Features(StrEnum):
 
 def evaluate(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Labelled examples, and any values.")
+        list[Path], typer.Argument(metavar="FILE", help="Labelled examples, and any values.")
     ],
     test: Annotated[
         list[Path] | None, Option(metavar="FILE", help="Learn FILE... and score this. Repeatable.")

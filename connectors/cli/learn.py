@@ -6,8 +6,10 @@ import typer
 
 from sluice.connectors.cli import options
 from sluice.connectors.cli.console import counted, say
-from sluice.connectors.cli.running import EFFECTS, Complaints, Stopper, summary
-from sluice.connectors.cli.wiring import PublishOptions, publish_last
+from sluice.connectors.cli.outcomes import EFFECTS, Complaints, summary
+from sluice.connectors.cli.plan import PublishOptions
+from sluice.connectors.cli.stopper import Stopper
+from sluice.connectors.cli.wiring import publish_last
 from sluice.connectors.models import warn_if_compiling
 from sluice.state.errors import SluiceError, StateError
 
@@ -28,7 +30,7 @@ _PHRASES = EFFECTS | {
 def learn(
     files: Annotated[
         list[str],
-        typer.Argument(metavar="FILE...", help="JSON Lines or datasets; - for standard input."),
+        typer.Argument(metavar="FILE", help="JSON Lines or datasets; - for standard input."),
     ],
     state: Annotated[Path, typer.Option(metavar="DIR", help="The state folder; made if missing.")],
     format: options.Format = None,
@@ -108,6 +110,8 @@ def _learn_file(engine: "Engine", file: str, reading: "Reading", stopper: Stoppe
             say(f"{file}: nothing was pruned, because a bad row may be one that is still wanted")
     elif isinstance(source, FileSource) and source.resumed and not tally["unlabelled"]:
         tally["labelled"] += 1
+    if reading.prune and not isinstance(source, DatasetSource):
+        say(f'{file}: nothing was pruned, because JSON Lines is a stream; send {{"retract": ID}}')
     if (done := summary(tally, _PHRASES)) or not tally["unreadable"]:
         say(f"{input_name(Path(file))}: {done or 'nothing new'}.")
     return tally

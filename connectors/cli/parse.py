@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sluice.connectors.cli import options
-from sluice.connectors.cli.running import Complaints
+from sluice.connectors.cli.outcomes import Complaints
 from sluice.connectors.models import open_replica
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def parse(
     model: options.Model,
     texts: Annotated[
-        list[str] | None, typer.Argument(metavar="TEXT...", help="Utterances, each in quotes.")
+        list[str] | None, typer.Argument(metavar="TEXT", help="Utterances, each in quotes.")
     ] = None,
     input: Annotated[
         str | None,

@@ -12,7 +12,7 @@ def rollback(
     snapshot: Annotated[
         int | None,
         typer.Argument(
-            metavar="[SNAPSHOT]", help="Its number; by default, the one before the served one."
+            metavar="SNAPSHOT", help="Its number; by default, the one before the served one."
         ),
     ] = None,
     release: Annotated[

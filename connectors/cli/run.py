@@ -2,53 +2,29 @@ from typing import Annotated
 
 import typer
 
-from sluice.connectors.cli import options
 from sluice.connectors.cli.console import say
-from sluice.connectors.cli.running import EFFECTS, Stopper, summary
-from sluice.connectors.cli.wiring import Plan, PublishOptions, wire
-from sluice.connectors.kafka.options import KafkaOptions
+from sluice.connectors.cli.outcomes import EFFECTS, summary
+from sluice.connectors.cli.plan import Planner, with_plan_options
+from sluice.connectors.cli.stopper import Stopper
+from sluice.connectors.cli.wiring import wire
 
 
+@with_plan_options
 def run(
+    planner: Planner,
     sources: Annotated[
         list[str],
         typer.Argument(
-            metavar="SOURCE...", help="Files, kafka://host:port/topic, or - for standard input."
+            metavar="SOURCE", help="Files, kafka://host:port/topic, or - for standard input."
         ),
     ],
-    state: options.StateOption = None,
-    model: options.ModelOption = None,
-    out: options.Out = "-",
-    follow: options.Follow = False,
-    keep_requests: options.KeepRequests = None,
-    format: options.Format = None,
-    start: options.From = None,
-    group: options.Group = None,
-    accept_loss: options.AcceptLoss = False,
-    dead_letters: options.DeadLetters = None,
-    kafka_config: options.KafkaConfig = None,
-    publish: options.Publish = None,
-    guard: options.Guard = None,
-    guard_tolerance: options.GuardTolerance = None,
-    retain: options.Retain = None,
 ) -> None:
     """Learn the examples in a stream and answer its requests.
 
     It ends when its sources do, with the model rebuilt and saved. After Ctrl-C or SIGTERM, the
     next run resumes where this one stopped.
     """
-    plan = Plan(
-        sources=sources,
-        state=state,
-        model=model,
-        out=out,
-        follow=follow,
-        format=format,
-        keep_requests=keep_requests,
-        dead_letters=dead_letters,
-        kafka=KafkaOptions(kafka_config, group, start, accept_loss),
-        publish=PublishOptions(publish, guard, guard_tolerance, retain),
-    )
+    plan = planner(sources)
     stopper = Stopper()
     with wire(plan, stopper) as (answerer, engine, loop):
         stopper.will(loop.stop)

@@ -4,12 +4,11 @@ from typing import Annotated
 
 import typer
 
-from sluice.connectors.cli import options
 from sluice.connectors.cli.console import say
-from sluice.connectors.cli.running import Stopper
-from sluice.connectors.cli.wiring import Plan, PublishOptions, wire
+from sluice.connectors.cli.plan import Planner, with_plan_options
+from sluice.connectors.cli.stopper import Stopper
+from sluice.connectors.cli.wiring import wire
 from sluice.connectors.extras import require
-from sluice.connectors.kafka.options import KafkaOptions
 
 _STOP_SECONDS = 0.2  # how long a signal can go unnoticed
 
@@ -33,12 +32,12 @@ ParseToken = Annotated[
 ]
 
 
+@with_plan_options
 def serve(
+    planner: Planner,
     sources: Annotated[
-        list[str] | None, typer.Argument(metavar="[SOURCE]...", help="Streams to read meanwhile.")
+        list[str] | None, typer.Argument(metavar="SOURCE", help="Streams to read meanwhile.")
     ] = None,
-    state: options.StateOption = None,
-    model: options.ModelOption = None,
     host: Annotated[
         str, typer.Option("--host", metavar="HOST", help="Any but loopback needs --token.")
     ] = "127.0.0.1",
@@ -47,37 +46,13 @@ def serve(
     ] = 8000,
     token: Token = None,
     parse_token: ParseToken = None,
-    out: options.Out = "-",
-    follow: options.Follow = False,
-    keep_requests: options.KeepRequests = None,
-    format: options.Format = None,
-    start: options.From = None,
-    group: options.Group = None,
-    accept_loss: options.AcceptLoss = False,
-    dead_letters: options.DeadLetters = None,
-    kafka_config: options.KafkaConfig = None,
-    publish: options.Publish = None,
-    guard: options.Guard = None,
-    guard_tolerance: options.GuardTolerance = None,
-    retain: options.Retain = None,
 ) -> None:
     """Parse and learn over HTTP, with a console for corrections.
 
     It also stands in for Rasa's NLU server. It runs until Ctrl-C or SIGTERM, even if its sources
     end.
     """
-    plan = Plan(
-        sources=sources or [],
-        state=state,
-        model=model,
-        out=out,
-        follow=follow,
-        format=format,
-        keep_requests=keep_requests,
-        dead_letters=dead_letters,
-        kafka=KafkaOptions(kafka_config, group, start, accept_loss),
-        publish=PublishOptions(publish, guard, guard_tolerance, retain),
-    )
+    plan = planner(sources or [])
     stopper = Stopper()
     for module in ("starlette", "uvicorn", "prometheus_client"):
         require(module, "http", "serve")

@@ -1,24 +1,23 @@
-"""From the options of `run` and `serve` to a loop, with everything around it open."""
+"""From the plan of `run` or `serve` to a loop, with everything around it open."""
 
 import gc
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, field
-from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import typer
 
 from sluice.connectors.cli.console import say
-from sluice.connectors.cli.running import Complaints, Stopper
+from sluice.connectors.cli.outcomes import Complaints
+from sluice.connectors.cli.plan import Plan
+from sluice.connectors.cli.stopper import Stopper
 from sluice.connectors.kafka.address import is_kafka
-from sluice.connectors.kafka.options import KafkaOptions
 from sluice.connectors.models import open_replica, registry_at, warn_if_compiling
+from sluice.state.folder import StateFolder
 
 if TYPE_CHECKING:
-    from sluice.connectors.publishing import Publishing
     from sluice.engine.engine import Engine
     from sluice.engine.loop import Loop
     from sluice.engine.publisher import Publisher
@@ -27,55 +26,6 @@ if TYPE_CHECKING:
 
 _WAITING_SECONDS = 0.2
 _GRACE_SECONDS = 5.0
-
-
-class PublishOptions(NamedTuple):
-    registry: str | None = None
-    guard: Path | None = None
-    tolerance: float | None = None
-    retain: int | None = None
-
-    def check(self) -> None:
-        _needs("--publish", self.registry, {"--guard": self.guard, "--retain": self.retain})
-        _needs("--guard", self.guard, {"--guard-tolerance": self.tolerance})
-
-    def open(self, state: Path) -> "Publishing | None":
-        if self.registry is None:
-            return None
-        from sluice.connectors.publishing import Publishing
-
-        return Publishing(self.registry, state, self.guard, self.tolerance, self.retain)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Plan:
-    """Making one checks that the options fit together."""
-
-    sources: Sequence[str]
-    state: Path | None
-    model: str | None
-    out: str = "-"
-    follow: bool = False
-    format: str | None = None
-    keep_requests: timedelta | None = None
-    dead_letters: str | None = None
-    kafka: KafkaOptions = field(default_factory=KafkaOptions)
-    publish: PublishOptions = field(default_factory=PublishOptions)
-
-    def __post_init__(self) -> None:
-        if (self.state is None) == (self.model is None):
-            raise typer.BadParameter(
-                "give either --state DIR, to learn, or --model MODEL, to only answer"
-            )
-        for_learner = {"--keep-requests": self.keep_requests, "--publish": self.publish.registry}
-        _needs("--state, as a replica stores and learns nothing", self.state, for_learner)
-        self.publish.check()
-        kafka = self.kafka
-        for_topics = {"--group": kafka.group, "--from": kafka.start}
-        for_topics["--accept-loss"] = "given" if kafka.accept_loss else None
-        _needs("a kafka:// source", next(filter(is_kafka, self.sources), None), for_topics)
-        if self.dead_letters is not None and not is_kafka(self.dead_letters):
-            raise typer.BadParameter("--dead-letters takes kafka://host:port/topic")
 
 
 class Wired(NamedTuple):
@@ -99,7 +49,7 @@ def wire(plan: Plan, stopper: Stopper, *, serving: bool = False) -> Iterator[Wir
     publishing = plan.publish.open(plan.state) if plan.state else None
     with ExitStack() as opened:
         engine = opened.enter_context(_open_engine(plan)) if plan.model is None else None
-        answerer = engine or opened.enter_context(_open_replica(plan, stopper))
+        answerer = engine or opened.enter_context(_open_replica(plan, stopper, serving))
         # The sink opens second: a refused second writer must not mend the first one's results file.
         if topics and is_kafka(plan.out):
             sink = topics.sink(answerer, lambda: stopper.asked)
@@ -142,12 +92,13 @@ def _open_engine(plan: Plan) -> "Engine":
     return Engine(plan.state, keep_requests=plan.keep_requests)
 
 
-def _open_replica(plan: Plan, stopper: Stopper) -> "Replica":
+def _open_replica(plan: Plan, stopper: Stopper, serving: bool) -> "Replica":
     """A replica that starts beside a new learner waits for its first snapshot."""
     model = plan.model or ""
     # The learner may not have made the folder yet. Or the path is mistyped, so this wait is short.
-    deadline = time.monotonic() + _GRACE_SECONDS * any(map(is_kafka, plan.sources))
-    while not (registry_at(model) or Path(model).exists()) and time.monotonic() < deadline:
+    is_endless = serving or plan.follow or any(map(is_kafka, plan.sources))
+    deadline = time.monotonic() + _GRACE_SECONDS * is_endless
+    while not _holds_anything(model) and time.monotonic() < deadline:
         time.sleep(_WAITING_SECONDS)
     if (registry := registry_at(model)) and registry.listing().served is None:
         say(f"{model}: waiting for its first snapshot.")
@@ -158,7 +109,6 @@ def _open_replica(plan: Plan, stopper: Stopper) -> "Replica":
     return open_replica(model)
 
 
-def _needs(what: str, given: object, options: Mapping[str, object]) -> None:
-    for name, value in options.items():
-        if value is not None and given is None:
-            raise typer.BadParameter(f"{name} needs {what}")
+def _holds_anything(model: str) -> bool:
+    path = Path(model)
+    return bool(registry_at(model)) or path.is_file() or StateFolder(path).journal.exists()

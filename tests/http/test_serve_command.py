@@ -3,11 +3,13 @@
 import socket
 import subprocess
 import sys
+import time
 
 import pytest
 
 from sluice.connectors.http.server import reserve
-from tests.support import ZORBLAT, append, from_lines, lessons, wait_until
+from sluice.state.registry import Registry
+from tests.support import ZORBLAT, append, as_lines, from_lines, lessons, wait_until
 
 
 def test_it_follows_a_rasa_log_and_keeps_what_it_acknowledged_through_a_kill(
@@ -41,6 +43,16 @@ def test_it_follows_a_rasa_log_and_keeps_what_it_acknowledged_through_a_kill(
     process.terminate()
     assert process.wait() == 0
     assert process.stderr.read().endswith("Stopped at version 31.\n")
+
+
+def test_a_replica_that_starts_before_its_learner_waits_for_it(start_sluice, sluice, tmp_path):
+    (tmp_path / "registry").mkdir()
+    replica = start_sluice("serve", "--model", "registry", "--port", 0, stderr=subprocess.PIPE)
+    time.sleep(2)  # It says nothing while it waits for the registry to be made.
+    Registry(str(tmp_path / "registry")).open_index()
+    assert b"waiting for its first snapshot" in replica.stderr.readline()
+    sluice("learn", "-", "--state", "state", "--publish", "registry", input=as_lines([ZORBLAT]))
+    assert replica.stderr.readline().startswith(b"Serving version 1 ")
 
 
 def test_a_replica_follows_what_a_serving_learner_publishes(start_server):

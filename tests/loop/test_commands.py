@@ -37,6 +37,15 @@ def test_learn_export_parse_status_and_examples(sluice, tmp_path):
     assert answers(Snapshot.load(tmp_path / "copy")) == answers(Snapshot.load(tmp_path / "state"))
 
 
+def test_examples_reads_back_those_with_no_label_and_prune_leaves_a_stream_alone(sluice):
+    rows = [ZORBLAT, {"kind": "example", "text": "unlabelled"}, {"values": {}}]
+    sluice("learn", "-", "--state", "state", input=as_lines(rows))
+    held = sluice("examples", "state").stdout
+    copied = sluice("learn", "-", "--state", "copy", "--prune", input=held)
+    assert "nothing was pruned" in copied.stderr
+    assert (len(from_lines(held)), sluice("examples", "copy").stdout) == (3, held)
+
+
 def test_learn_keeps_the_good_rows_and_names_the_bad(sluice, tmp_path):
     good = as_lines(lessons(2))
     (tmp_path / "a.jsonl").write_text('{"text": "hi", "slots": 3}\n' + good + "{broken\n")

@@ -1,4 +1,4 @@
-"""Promise 6: what is retracted or replaced stops at once, and is gone after a rebuild."""
+"""What is retracted or replaced stops at once, and is gone after a rebuild."""
 
 import threading
 from datetime import timedelta

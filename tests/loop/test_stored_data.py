@@ -1,4 +1,4 @@
-"""Promise 7: stored data keeps opening, and a damaged or newer file is refused by name."""
+"""Stored data keeps opening, and a damaged or newer file is refused by name."""
 
 import shutil
 import sqlite3

@@ -1,16 +1,12 @@
-"""What the commands that run the loop share: signals, and telling of bad messages."""
+"""Ctrl-C and SIGTERM, for the commands that run the loop."""
 
 import signal
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from sluice.connectors.cli.console import counted, say
-
 if TYPE_CHECKING:
     from sluice.engine.engine import Engine
-    from sluice.engine.errors import MessageError
-    from sluice.engine.streams import Record
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -44,38 +40,6 @@ class Stopper:
         for each in _SIGNALS:
             signal.signal(each, signal.SIG_DFL)
         self._action()
-
-
-class Complaints:
-    """Names each bad message on standard error."""
-
-    def add(self, record: "Record", error: "MessageError") -> None:
-        say(f"{record.place}: {error}")
-
-    def flush(self) -> None:
-        """Each is said as it comes."""
-
-
-def summary(tally: Mapping[str, int], phrases: Mapping[str, tuple[str, str]]) -> str:
-    """Such as "3 examples learnt, 1 row rejected", leaving out what did not happen."""
-    return ", ".join(
-        f"{counted(tally[key], noun)} {verb}"
-        for key, (noun, verb) in phrases.items()
-        if tally.get(key)
-    )
-
-
-EFFECTS = {
-    "answered": ("request", "answered"),
-    "learnt": ("example", "learnt"),
-    "replaced": ("example", "relabelled"),
-    "retracted": ("example", "retracted"),
-    "values": ("value change", "applied"),
-    "kept": ("amendment", "kept"),
-    "unchanged": ("row", "unchanged"),
-    "skipped": ("row", "skipped"),
-    "rejected": ("row", "rejected"),
-}
 
 
 def _interrupt() -> None:
