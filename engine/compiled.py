@@ -49,18 +49,19 @@ def is_cached() -> bool:
 def kernel(function: F) -> F:
     """Compile a function that Python calls. It releases the GIL."""
     folder = _cache_folder()
-    users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(folder or users_folder)
+    config: Any = numba.config
+    users_folder = config.CACHE_DIR
+    config.CACHE_DIR = str(folder or users_folder)
     try:
-        options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         return cast(F, numba.njit(cache=folder is not None, **options)(function))
     finally:
-        numba.config.CACHE_DIR = users_folder
+        config.CACHE_DIR = users_folder
 
 
 def routine(function: F) -> F:
     """Compile a function into the kernels that call it. From Python it runs as plain Python."""
-    return cast(F, register_jitable(error_model="numpy", _nrt=True)(function))
+    return register_jitable(error_model="numpy", _nrt=True)(function)
 
 
 def step(function: F) -> F:
@@ -68,12 +69,12 @@ def step(function: F) -> F:
 
     It must not take an array from a `routine`, as nothing would release it.
     """
-    return cast(F, register_jitable(error_model="numpy", _nrt=False)(function))
+    return register_jitable(error_model="numpy", _nrt=False)(function)
 
 
 def inline(function: F) -> F:
     """A `step` so small that a call would cost more than its body."""
-    return cast(F, register_jitable(error_model="numpy", _nrt=False, forceinline=True)(function))
+    return register_jitable(error_model="numpy", _nrt=False, forceinline=True)(function)
 
 
 def entry_point(function: F, *arguments: Any) -> F:

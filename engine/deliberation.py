@@ -13,7 +13,7 @@ from sluice.engine.slots.evidence import FILLER_WORDS, KNOWN, VALUE, Scene, set_
 from sluice.engine.slots.glossary import RESERVED_SLOTS
 from sluice.engine.slots.readings import Readings, most_readings, new_readings, rank_readings
 from sluice.engine.speech import Speech
-from sluice.engine.tables import Array
+from sluice.engine.tables import Array, Struct
 from sluice.engine.tokens import hypothesis_tokens
 
 INTENTS_READ = 3
@@ -82,7 +82,7 @@ def _scene(tables: Tables, speech: Speech, matches: Array, hypothesis: int) -> S
 
 
 @routine
-def _read(tables: Tables, scene: Scene, readings: Readings, first: int, branch: Array) -> int:
+def _read(tables: Tables, scene: Scene, readings: Readings, first: int, branch: Struct) -> int:
     room = Readings(readings.labels[first:], readings.evidence[first:], readings.scores[first:])
     intent = tables.intents.labels[branch["intent"]]
     ranker = tables.weights.ranker
@@ -102,7 +102,7 @@ def slot_grounds(evidence: Array) -> tuple[float, float]:
 
 @step
 def _join(weights: Array, evidence: Array, branches: Array, scores: Array) -> None:
-    """Turn logits into probabilities. An intent that was not read moves with the weakest that was."""
+    """Turn logits into probabilities. An unread intent moves with the weakest one read."""
     least, comparable = np.inf, True
     for branch in branches:
         likelihood, known = slot_grounds(evidence[branch["best"]])
@@ -132,7 +132,7 @@ def deliberate(tables: Tables, speech: Speech, matches: Array, given: int) -> De
     heard, longest = top(shares, HYPOTHESIS_MARGIN * shares[argmax(shares)], hypotheses), 0
     for hypothesis in hypotheses[:heard]:
         longest = max(longest, bounds[hypothesis + 1] - bounds[hypothesis])
-    branches, used = np.empty(size + heard - 1, BRANCH), np.int64(0)
+    branches, used = np.empty(size + heard - 1, BRANCH), 0
     readings = new_readings(len(branches) * most_readings(tables.weights.ranker), longest)
 
     scene = _scene(tables, speech, matches, hypotheses[0])

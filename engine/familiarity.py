@@ -28,7 +28,7 @@ class Familiarity(NamedTuple):
 @kernel
 def count_words(cells: Array, intent: int, packed: bytes, amount: int) -> None:
     """Count the first hypothesis under an intent's key."""
-    words = decode(packed, np.int64(0)).words
+    words = decode(packed, 0).words
     tokens, previous = words.tokens[: words.bounds[1]], EDGE
     for token in tokens:
         if token["kind"] != SOFT:
@@ -64,8 +64,8 @@ def familiarity(cells: Array, intent: int, tokens: Array) -> Familiarity:
 @kernel
 def count_slips(cells: Array, heard: bytes, said: bytes, amount: int) -> None:
     """Count the words that the recogniser offered and the speaker did not say."""
-    spoken = decode(said, np.int64(0)).words.tokens
-    for token in decode(heard, np.int64(0)).words.tokens:
+    spoken = decode(said, 0).words.tokens
+    for token in decode(heard, 0).words.tokens:
         is_slip = True
         for other in spoken:
             is_slip &= other["key"] != token["key"]

@@ -9,7 +9,7 @@ the first hypothesis's wording, and in place of `p` it has the margin over absta
 import numpy as np
 
 from sluice.engine.compiled import step
-from sluice.engine.tables import Array
+from sluice.engine.tables import Struct
 from sluice.engine.tokens import Words
 
 Finding = tuple[int, int, int, int, int, int, float]
@@ -19,7 +19,7 @@ FAINTEST = 0.01  # of an item or an alternative that is listed
 
 
 @step
-def of_mention(kind: int, label: int, words: Words, mention: Array, p: float) -> Finding:
+def of_mention(kind: int, label: int, words: Words, mention: Struct, p: float) -> Finding:
     hypothesis = int(np.int64(mention["hypothesis"]))
     first = words.bounds[hypothesis]
     start = int(np.int64(words.tokens[first + mention["start"]]["start"]))

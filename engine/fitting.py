@@ -18,7 +18,7 @@ from sluice.engine.tables import Document
 
 FOLDS = 5
 FEWEST_TEXTS, MOST_TEXTS = 40, 2500
-SCORES_WANTED = 800
+MOST_LEARNT = 3500  # examples, over all folds: bounds what this adds to a rebuild
 
 
 def fit(
@@ -52,6 +52,6 @@ def _scope_bar(changes: list[Change]) -> Bar:
         for change in values + [row for at, row in enumerate(examples) if at % FOLDS != fold]:
             learner.apply(change, 0)
         scores += (learner.parser.scope_score(row.as_request()) for row in examples[fold::FOLDS])
-        if len(scores) >= SCORES_WANTED:
+        if (fold + 2) * (len(examples) - len(examples) // FOLDS) > MOST_LEARNT:
             break
     return fit_bar(scores)

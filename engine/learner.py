@@ -16,7 +16,7 @@ from sluice.engine.models import Fitted, refusing_damage
 from sluice.engine.parser import Parser
 from sluice.engine.pins import make_pin
 from sluice.engine.slots.annotation import Annotation, Annotator
-from sluice.engine.speech import encode, join
+from sluice.engine.speech import encode, join, most_tokens
 from sluice.engine.tables import Counts, Document
 
 # Old examples are replayed after each new one, so that the order of the stream fades.
@@ -27,7 +27,7 @@ REPLAY_STEPS = 8  # replay stops early after this many of River's steps: noisy l
 YOUNG = 2
 REHEARSALS = 8
 # A written example is repeated until no error is above this, so that a correction holds.
-INSIST = 0.4
+TOLERABLE, INSISTENCE = 0.4, 40
 
 
 class Receipt(msgspec.Struct, array_like=True, gc=False):
@@ -36,6 +36,7 @@ class Receipt(msgspec.Struct, array_like=True, gc=False):
     annotation: Annotation
     items: list[int] = []
     served: list[tuple[int, int]] = []
+    missed: list[str] = []
     pin: int | None = None  # its wording
 
 
@@ -125,7 +126,7 @@ class Learner:
         receipt, targets = Receipt(note), None
         if example.acts is not None:
             said = {(span.slot, span.value) for span in spans}
-            targets, receipt.items, receipt.served = read_targets(
+            targets, receipt.items, receipt.served, receipt.missed = read_targets(
                 models, example, said, self._misses
             )
         lesson = (encode(example), intent, targets)
@@ -145,10 +146,14 @@ class Learner:
     def _count(self, lesson: Lesson, receipt: Receipt, amount: int) -> None:
         models, note, (heard, intent, _) = self._models, receipt.annotation, lesson
         models.items.labels.support(receipt.items, amount)
+        for act in receipt.missed:
+            self._misses[act] = self._misses.get(act, 0) + amount
+            if not self._misses[act]:
+                del self._misses[act]
         if receipt.served:
             categories, items = np.array(receipt.served).T.copy()
             models.served.add(categories, items, amount)
-        models.familiar.reserve(familiarity.KEYS_PER_TOKEN * len(heard) // 4)
+        models.familiar.reserve(familiarity.KEYS_PER_TOKEN * most_tokens(heard))
         if intent is not None:
             models.intents.labels.support([intent], amount)
             models.intents.labels.table["detail"][intent] += amount * (note.spans is not None)
@@ -162,26 +167,21 @@ class Learner:
         if not is_written:
             teach(receipt.annotation.text, intent, targets)
         errors = teach(*lesson, fresh=True)
-        steps = 0
-        for old in self._memory.sample(seed, REPLAYS):
-            steps += len(teach(*old))
-            if steps >= REPLAY_STEPS:
-                break
+        self._teacher.replay(self._memory.sample(seed, REPLAYS), REPLAY_STEPS)
         if is_written:
             self._teach_joined(lesson, seed + 1)
         if self._is_young(intent, receipt.items):
             for turn in range(1, REHEARSALS + 1):
-                for old in self._memory.sample(seed + (turn << 24), REPLAYS):
-                    teach(*old)
+                self._teacher.replay(self._memory.sample(seed + (turn << 24), REPLAYS))
                 if is_written:
                     self._teach_joined(lesson, seed + 1 + (turn << 24))
                 if not teach(*lesson):
                     break
-        elif is_written:  # a correction must hold, but a recogniser's noise must not be memorised
-            for _ in range(REHEARSALS):
-                if max(errors, default=0.0) < INSIST:
-                    break
-                errors = teach(*lesson)
+        # A correction must hold, but a recogniser's noise must not be memorised.
+        for _ in range(INSISTENCE if is_written else 0):
+            if max(errors, default=0.0) < TOLERABLE:
+                break
+            errors = teach(*lesson)
 
     def _teach_joined(self, lesson: Lesson, seed: int) -> None:
         """Items are not exclusive, but items never seen together would learn that they are."""

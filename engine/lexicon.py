@@ -8,7 +8,7 @@ import numpy as np
 from sluice.engine.compiled import inline, kernel, routine, step
 from sluice.engine.hashing import mix, name_key
 from sluice.engine.labels import Labels
-from sluice.engine.tables import Array, Document, Rows, RowTable, find, row
+from sluice.engine.tables import Array, Document, Rows, RowTable, Struct, find, row
 from sluice.engine.text import HYPOTHESIS_BREAK, SOFT, to_glyphs
 from sluice.engine.tokens import NO_WORDS, Words, hypothesis_tokens, tokenize, wording_key
 
@@ -53,22 +53,22 @@ class LexiconTables(NamedTuple):
 
 
 @inline
-def is_removed(meaning: Array) -> bool:
+def is_removed(meaning: Struct) -> bool:
     return meaning["detail"] & 1 == 1  # type: ignore[no-any-return]
 
 
 @inline
-def is_supplied(entry: Array, meaning: Array) -> bool:
+def is_supplied(entry: Struct, meaning: Struct) -> bool:
     return entry["extra"] == meaning["detail"] + 1  # type: ignore[no-any-return]
 
 
 @inline
-def is_inferred(entry: Array) -> bool:
+def is_inferred(entry: Struct) -> bool:
     return bool(entry["weight"] + entry["extra"] <= 0)
 
 
 @inline
-def is_known(entry: Array, meaning: Array) -> bool:
+def is_known(entry: Struct, meaning: Struct) -> bool:
     return not is_removed(meaning) and (entry["weight"] >= 1 or is_supplied(entry, meaning))
 
 

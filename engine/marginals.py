@@ -10,7 +10,7 @@ from sluice.engine.lexicon import MATCH
 from sluice.engine.models import Tables
 from sluice.engine.numerics import dot, sigmoid, top
 from sluice.engine.slots.glossary import SPAN, impurity, resolve, spans_of
-from sluice.engine.tables import Array
+from sluice.engine.tables import Array, Struct
 from sluice.engine.tokens import Words, hypothesis_tokens, wording_key
 
 ALTERNATIVES_LISTED = 4
@@ -19,12 +19,12 @@ _ANSWER, _NOTHING, _OTHERS = range(3)
 
 
 @inline
-def _distance(one: Array, other: Array) -> int:
+def _distance(one: Struct, other: Struct) -> int:
     return int(abs(one["start"] - other["start"]) + abs(one["end"] - other["end"]))
 
 
 @step
-def _counterpart(spans: Array, span: Array, answer: Array) -> int:
+def _counterpart(spans: Array, span: Struct, answer: Array) -> int:
     """Which of another reading's spans stands for this span of the answer; -1 if none does."""
     found, nearest = -1, 1 << 30
     for at in range(len(spans)):
@@ -37,7 +37,7 @@ def _counterpart(spans: Array, span: Array, answer: Array) -> int:
 
 
 @step
-def _has_span(labels: Array, span: Array) -> bool:
+def _has_span(labels: Array, span: Struct) -> bool:
     inside = 2 * span["slot"]
     for at in range(span["start"], span["end"]):
         if labels[at] != inside - (at == span["start"]):
@@ -46,7 +46,7 @@ def _has_span(labels: Array, span: Array) -> bool:
 
 
 @routine
-def _mention(tables: Tables, words: Words, hypothesis: int, span: Array, out: Array) -> None:
+def _mention(tables: Tables, words: Words, hypothesis: int, span: Struct, out: Struct) -> None:
     glossary, lexicon = tables.slots.glossary, tables.lexicon
     wording = wording_key(hypothesis_tokens(words, hypothesis), span["start"], span["end"])
     meaning = resolve(glossary, lexicon, span["slot"], wording).meaning
@@ -113,7 +113,11 @@ def find_slots(
         mass = min(masses[_ANSWER], 1.0)
         signs = slot_signs(mass, options[_ANSWER]["meaning"] >= 0, doubt, mixed)
         mentions[place]["count"] = sure = min(mass, sigmoid(dot(tables.weights.slots, signs)))
+        kept = sure / max(mass, 1e-12)  # rivals are doubted alike; the rest goes to no value
         masses[_NOTHING] += mass - sure
+        for at in range(_OTHERS, size):
+            masses[_NOTHING] += (1 - kept) * masses[at]
+            masses[at] *= kept
         findings.append(of_mention(SLOT, span["slot"], words, options[_ANSWER], sure))
         for at in order[: top(masses[_NOTHING:size], FAINTEST, order)]:
             kind, option = (ALTERNATIVE, at + _NOTHING) if at else (ABSENT, _ANSWER)

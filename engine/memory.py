@@ -1,7 +1,6 @@
 """The held examples as the learner keeps them, to replay them and to take them back."""
 
 import random
-from collections.abc import Iterator
 from typing import Self
 
 import msgspec
@@ -54,17 +53,19 @@ class Memory:
             self._intents = list(self._by_intent)
         return number, lesson, receipt
 
-    def sample(self, seed: int, count: int) -> Iterator[Lesson]:
+    def sample(self, seed: int, count: int) -> list[Lesson]:
         """Every other draw picks an intent first, so that a flood of one cannot drown the rest."""
-        draw = random.Random(seed).random
+        draw, drawn = random.Random(seed).random, []
         for turn in range(min(count, 2 * len(self))):
             if turn % 2 and self._intents:
                 numbers = self._by_intent[self._intents[int(draw() * len(self._intents))]]
                 number = numbers[int(draw() * len(numbers))]
             else:
                 number = int(draw() * len(self._lessons))
-            if (lesson := self._lessons[number]) is not None:
-                yield lesson
+            lesson = self._lessons[number]
+            if lesson is not None and (lesson[1] is not None or lesson[2] is not None):
+                drawn.append(lesson)
+        return drawn
 
     def dump(self) -> Document:
         return {

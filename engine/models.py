@@ -8,12 +8,14 @@ from typing import NamedTuple, Self
 import msgspec
 
 from sluice.engine.acts.scoring import (
+    ABSTRACT,
     ACT_RECIPE,
     INTENT_RECIPE,
     RESERVED_INTENTS,
     Classifiers,
     ClassifierTables,
 )
+from sluice.engine.items import read_item
 from sluice.engine.labels import Labels
 from sluice.engine.lexicon import Lexicon, LexiconTables
 from sluice.engine.pins import Pins
@@ -96,6 +98,8 @@ class Models:
     def load(cls, stored: Document) -> Self:
         intents = Classifiers.load(stored["intents"], INTENT_RECIPE, RESERVED_INTENTS)
         items = Classifiers.load(stored["items"], ACT_RECIPE)
+        for name, group in zip(items.labels.names, items.labels.table["group"], strict=True):
+            read_item(f'{name[:-1]}"")' if group == ABSTRACT else name)
         return cls(
             Lexicon.load(stored["lexicon"]),
             intents,

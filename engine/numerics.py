@@ -1,4 +1,4 @@
-"""Small numeric steps, written as loops: on short arrays they beat numpy's calls many times over."""
+"""Small numeric steps, written as loops: on short arrays they beat numpy's calls by far."""
 
 import numpy as np
 

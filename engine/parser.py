@@ -42,8 +42,7 @@ def warm_up() -> None:
 
 
 def _slot_and_value(act: str) -> tuple[int, str | None]:
-    with refusing_damage():
-        _, slot, value = read_item(act)
+    _, slot, value = read_item(act)
     return name_key(slot), value
 
 

@@ -11,12 +11,18 @@ from sluice.engine.tables import Array, add, claim, count, find
 
 
 @step
+def count_distinct(cells: Array, key: int, amount: int) -> int:
+    """Add to a count. Returns 1 if that made its key new, -1 if it is now gone, and else 0."""
+    after = add(cells, key, amount)
+    return int(after > 0) - int(after - amount > 0)
+
+
+@step
 def tally(cells: Array, history: int, outcome: int, amount: int) -> int:
     """Count an outcome. Returns the amount for the coarser history: 1, -1 or 0."""
     if amount == 0:
         return 0
-    after = add(cells, mix(history, outcome), amount)
-    change = int(after > 0) - int(after - amount > 0)
+    change = count_distinct(cells, mix(history, outcome), amount)
     cell = cells[claim(cells, history)]
     cell["first"] += amount
     cell["second"] += change

@@ -1,7 +1,7 @@
 """An utterance as the kernels take it: hypotheses, their shares and the context, in one `bytes`.
 
-The layout is three int32 sizes and four spare bytes, a float64 share for each hypothesis, two int64 keys
-for each context item, and the glyphs, padded to eight bytes. Utterances can be laid end to end.
+The layout is three int32 sizes and four spare bytes, a float64 share for each hypothesis, two int64
+keys for each context item, and the glyphs, padded to eight bytes. Utterances can lie end to end.
 """
 
 import math
@@ -15,6 +15,7 @@ import numpy as np
 from sluice.engine.compiled import routine
 from sluice.engine.hashing import name_key
 from sluice.engine.items import read_item
+from sluice.engine.limits import MAX_TOKENS
 from sluice.engine.messages import Example, Hypothesis, Request
 from sluice.engine.tables import Array
 from sluice.engine.text import HYPOTHESIS_BREAK, to_glyphs
@@ -106,6 +107,12 @@ def join(first: bytes, second: bytes) -> bytes | None:
     start = _SIZES.size + len(_CERTAIN)
     context = first[start : start + 16 * context_items(first)]
     return _pack(to_glyphs(" ").join(glyphs), _CERTAIN, context)
+
+
+def most_tokens(packed: bytes) -> int:
+    """A bound on the tokens of an encoded utterance, with one more for each hypothesis's end."""
+    hypotheses, _, glyphs = _SIZES.unpack_from(packed)
+    return int(min(glyphs, hypotheses * MAX_TOKENS) + hypotheses)
 
 
 def context_items(packed: bytes) -> int:

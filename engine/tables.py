@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from sluice.engine.compiled import inline, kernel, step
 
 Array = NDArray[Any]
+Struct = Any  # one element of a structured array, which numpy's stubs cannot describe
 Document = dict[str, Any]
 
 # A key and two integers: for `Counts` a count and a second tally, for `Rows` a start and a length.

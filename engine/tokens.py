@@ -6,7 +6,7 @@ import numpy as np
 
 from sluice.engine.compiled import inline, kernel, routine, step
 from sluice.engine.hashing import mix
-from sluice.engine.tables import Array
+from sluice.engine.tables import Array, Struct
 from sluice.engine.text import (
     ALONE,
     BREAK,
@@ -69,15 +69,15 @@ def _role(glyphs: Array, at: int, inside: int) -> int:
     if following == DIGIT:
         if inside == DIGIT:
             return DIGIT if code == _DOT else ALONE  # 3-5 is not 3 5
-        if inside == SPACE and (code == _MINUS or code == _PLUS or code == _DOT):  # noqa: SIM109
+        if inside == SPACE and (code == _MINUS or code == _PLUS or code == _DOT):
             return DIGIT
-    elif inside == LETTER and following != LETTER and (code == _PLUS or code == _HASH):  # noqa: SIM109
+    elif inside == LETTER and following != LETTER and (code == _PLUS or code == _HASH):
         return LETTER
     return kind
 
 
 @step
-def _seal(token: Array, characters: Array) -> None:
+def _seal(token: Struct, characters: Array) -> None:
     key, marks = 0, 0
     for at in range(token["first"], token["last"]):
         if 0x300 <= characters[at] <= 0x36F:  # accents on one letter come in either order
@@ -106,10 +106,10 @@ def tokenize(glyphs: Array) -> Words:
         glyph = glyphs[at]
         kind = _role(glyphs, at, inside)
         offset += not glyph & CONTINUES
-        attached = glyph & CONTINUES or kind == MARK or kind == INVISIBLE  # noqa: SIM109
+        attached = glyph & CONTINUES or kind == MARK or kind == INVISIBLE
         if attached and inside == SPACE:
             continue
-        if not attached and (kind == SPACE or kind == BREAK):  # noqa: SIM109
+        if not attached and (kind == SPACE or kind == BREAK):
             if inside != SPACE:
                 characters[length] = BLANK
                 length += 1

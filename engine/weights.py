@@ -59,7 +59,7 @@ _BASELINES = {
 
 
 def for_ranking(ranking: Ranking, candidates: int | None) -> Weights:
-    """The baselines rank the CRF's N best paths alone, by its score or by the paper's equation 3."""
+    """The baselines rank only the CRF's N best paths, by its score or the paper's equation 3."""
     ranker = DEFAULT.ranker
     if ranking != "full":
         ranker = Ranker(_by_kind(_BASELINES[ranking]), paths=5, beam=1e6, edits=0)

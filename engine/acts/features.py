@@ -6,7 +6,7 @@ import numpy as np
 
 from sluice.engine.compiled import inline, kernel, routine, step
 from sluice.engine.hashing import mix, mix3
-from sluice.engine.tables import Array, add, count
+from sluice.engine.tables import Array, Struct, add, count
 from sluice.engine.text import LETTER, SOFT
 from sluice.engine.tokens import BLANK, EDGE, Words, hypothesis_tokens
 
@@ -35,12 +35,12 @@ class Recipe(NamedTuple):
 
 
 class Bag(NamedTuple):
-    """A sparse vector under construction. The last of `index` counts its features."""
+    """A sparse vector under construction. The last of `places` counts its features."""
 
     keys: Array
     values: Array
     needs: Array  # the examples that must hold a feature before it gets weights
-    index: Array
+    places: Array
 
 
 @routine
@@ -48,28 +48,28 @@ def new_bag(room: int) -> Bag:
     cells = 64
     while cells < 2 * room:
         cells *= 2
-    index = np.zeros(cells + 1, np.int32)
-    return Bag(np.empty(room, np.int64), np.empty(room), np.empty(room, np.int8), index)
+    places = np.zeros(cells + 1, np.int32)
+    return Bag(np.empty(room, np.int64), np.empty(room), np.empty(room, np.int8), places)
 
 
 @inline
 def bag_size(bag: Bag) -> int:
-    return np.int64(bag.index[len(bag.index) - 1])  # type: ignore[return-value]
+    return np.int64(bag.places[len(bag.places) - 1])  # type: ignore[return-value]
 
 
 @inline
 def put(bag: Bag, key: int, value: float, need: int) -> None:
-    mask = len(bag.index) - 2
+    mask = len(bag.places) - 2
     at = (key >> 1) & mask
-    while bag.index[np.uint64(at)] != 0:
-        held = np.uint64(bag.index[np.uint64(at)] - 1)
+    while bag.places[np.uint64(at)] != 0:
+        held = np.uint64(bag.places[np.uint64(at)] - 1)
         if bag.keys[held] == key:
             bag.values[held] += value
             return
         at = (at + 1) & mask
     size = bag_size(bag)
     bag.keys[size], bag.values[size], bag.needs[size] = key, value, need
-    bag.index[at] = bag.index[mask + 1] = size + 1
+    bag.places[at] = bag.places[mask + 1] = size + 1
 
 
 @routine
@@ -117,12 +117,12 @@ def put_ngrams(bag: Bag, sequence: Array, focus: int, weight: float, recipe: Rec
                 if end >= focus:
                     share = recipe.bigram if order == 2 else recipe.longer
                     put(bag, key, weight * share, order - 1)
-            if order > 2 and (focus == 0 or focus == start or focus == end):  # noqa: SIM109
+            if order > 2 and (focus == 0 or focus == start or focus == end):
                 put(bag, mix3(_SKIP, sequence[start], sequence[end]), weight * recipe.skip, 2)
 
 
 @step
-def _put_spelling(bag: Bag, token: Array, characters: Array, weight: float) -> None:
+def _put_spelling(bag: Bag, token: Struct, characters: Array, weight: float) -> None:
     first, last = token["first"], token["last"]
     if token["kind"] != LETTER:
         put(bag, mix(_SHAPE, token["shape"]), weight, 1)
@@ -149,7 +149,7 @@ def _put_sentence(bag: Bag, sequence: Array, context: Array, weight: float, reci
 
 
 @step
-def _put_abstraction(bag: Bag, tokens: Array, match: Array, weight: float) -> None:
+def _put_abstraction(bag: Bag, tokens: Array, match: Struct, weight: float) -> None:
     before = tokens[match["start"] - 1]["key"] if match["start"] > 0 else EDGE
     after = tokens[match["end"]]["key"] if match["end"] < len(tokens) else EDGE
     key = mix(_ABSTRACT, match["category"])

@@ -67,7 +67,7 @@ def logits(classifiers: ClassifierTables, bag: Bag) -> Array:
 
 @step
 def _is_viewed(mentions: Array, views: Views, value: int) -> bool:
-    for leader in views.leaders:  # noqa: SIM110
+    for leader in views.leaders:
         if mentions[leader]["value"] == value:
             return True
     return False

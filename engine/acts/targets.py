@@ -20,13 +20,14 @@ class Targets(NamedTuple):
     packed: bytes  # for `Teacher.teach`
     items: list[int]  # the classifiers that the example supports
     served: list[tuple[int, int]]  # a category, and an abstract item that took a value from it
+    missed: list[str]  # items whose value was not heard
 
 
 def read_targets(
     models: Models, example: Example, said: set[tuple[str, str | None]], misses: dict[str, int]
 ) -> Targets:
-    """`said` has the slots and values found in the transcript. `misses` is counted on."""
-    labels, keys, items, served = models.items.labels, [], [], []
+    """`said` has the slots and values found in the transcript. `misses` counts earlier misses."""
+    labels, keys, items, served, missed = models.items.labels, [], [], [], []
     heard: list[tuple[int, ...]] | None = None
     for act in dict.fromkeys(example.acts or ()):
         kind, slot, value = read_item(act)
@@ -48,7 +49,7 @@ def read_targets(
             items.append(labels.number(abstract, ABSTRACT))
             served += [(category, items[-1]) for category in sorted(holders | {own})]
         if not holders:
-            misses[act] = misses.get(act, 0) + 1
-            if (slot, value) not in said or misses[act] >= MISSES:
+            missed.append(act)
+            if (slot, value) not in said or misses.get(act, 0) + 1 >= MISSES:
                 items.append(labels.number(act, SPECIALISED, key))
-    return Targets(struct.pack(f"={len(keys)}q", *keys), items, served)
+    return Targets(struct.pack(f"={len(keys)}q", *keys), items, served, missed)

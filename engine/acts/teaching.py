@@ -1,5 +1,7 @@
 """Online learning for intents and items: score everything, then step only where it was wrong."""
 
+import math
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +12,10 @@ from sluice.engine.acts.scoring import ClassifierTables, decide_items, logits
 from sluice.engine.acts.views import build_views
 from sluice.engine.compiled import kernel, routine
 from sluice.engine.lexicon import LexiconTables, find_matches
+from sluice.engine.memory import Lesson
 from sluice.engine.models import Models
 from sluice.engine.numerics import sigmoid
-from sluice.engine.speech import decode
+from sluice.engine.speech import Speech, decode
 from sluice.engine.tables import Array, Counts, RowTable
 
 TOLERANCE = 0.02  # a smaller error changes the weights too little to be worth River's step
@@ -39,17 +42,38 @@ def _prunable(bag: Bag) -> Array:
     return bag.keys[: bag_size(bag)][bag.needs[: bag_size(bag)] > 1]
 
 
-@kernel
-def _review_intent(
-    intents: ClassifierTables, lexicon: LexiconTables, seen: Array, packed: bytes, target: int
-) -> tuple[list[Step], Array, Array, int, Array]:
-    words, shares, context, _ = decode(packed, np.int64(0))
+@routine
+def _intent_steps(
+    intents: ClassifierTables, lexicon: LexiconTables, speech: Speech, target: int
+) -> tuple[list[Step], Bag]:
+    words, shares, context, _ = speech
     bag = describe(words, flatten(shares), context, find_matches(lexicon, words), intents.recipe)
     steps = []
     for intent, logit in enumerate(logits(intents, bag)):
         error = (intent == target) - sigmoid(logit)
         if abs(error) > TOLERANCE:
             steps.append((intent, 0, 0, error))
+    return steps, bag
+
+
+@kernel
+def _count_mastered(
+    intents: ClassifierTables, lexicon: LexiconTables, packed: bytes, targets: Array
+) -> int:
+    start = 0
+    for at in range(len(targets)):
+        speech = decode(packed, start)
+        if _intent_steps(intents, lexicon, speech, targets[at])[0]:
+            return at
+        start = speech.end
+    return len(targets)
+
+
+@kernel
+def _review_intent(
+    intents: ClassifierTables, lexicon: LexiconTables, seen: Array, packed: bytes, target: int
+) -> tuple[list[Step], Array, Array, int, Array]:
+    steps, bag = _intent_steps(intents, lexicon, decode(packed, 0), target)
     keys, values = np.empty(bag_size(bag), np.int64), np.empty(bag_size(bag))
     size = prune(seen, bag, 0, bag_size(bag) if steps else 0, keys, values)
     return steps, keys, values, size, _prunable(bag)
@@ -64,7 +88,7 @@ def _review_acts(
     packed: bytes,
     targets: bytes,
 ) -> tuple[list[Step], Array, Array, int, Array]:
-    words, shares, context, _ = decode(packed, np.int64(0))
+    words, shares, context, _ = decode(packed, 0)
     weights, matches = flatten(shares), find_matches(lexicon, words)
     bag = describe(words, weights, context, matches, items.recipe)
     views = build_views(words, shares, weights, context, matches, items.recipe)
@@ -115,6 +139,22 @@ class Teacher:
             found = _review_acts(items, served, lexicon, self.seen.cells, heard, targets)
             errors += self._correct(self._items, Review(*found), fresh)
         return errors
+
+    def replay(self, lessons: list[Lesson], most_steps: float = math.inf) -> None:
+        """Teach old lessons in turn, until they have taken this many steps."""
+        while lessons and most_steps > 0:
+            lessons = lessons[self._mastered(lessons) :]
+            if lessons:
+                most_steps -= len(self.teach(*lessons.pop(0)))
+
+    def _mastered(self, lessons: list[Lesson]) -> int:
+        """How many of the first lessons need no step. Most need none, and one call finds out."""
+        intents = [intent for _, intent, _ in takewhile(lambda lesson: lesson[2] is None, lessons)]
+        if not intents:
+            return 0
+        packed = b"".join([lesson[0] for lesson in lessons])
+        tables = self._models.intents.tables, self._models.lexicon.tables
+        return _count_mastered(*tables, packed, np.array(intents))
 
     def _correct(self, regression: Regression, review: Review, fresh: bool) -> list[float]:
         steps, keys, values, shared, prunable = review

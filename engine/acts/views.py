@@ -21,14 +21,14 @@ from sluice.engine.acts.features import (
 )
 from sluice.engine.compiled import routine, step
 from sluice.engine.hashing import mix
-from sluice.engine.tables import Array
+from sluice.engine.tables import Array, Struct
 from sluice.engine.tokens import Words, hypothesis_tokens, wording_key
 
 _PLACEHOLDER = 4
 _MASS, _SHARE, _VALUE, _FORM, _INSIDE, _RIVAL, _ASKED, _ECHO, _PRESENT, _BEST = range(21, 31)
 _CONFIDENCE = 34
 _PER_MENTION = LONGEST_NGRAM * (LONGEST_NGRAM + 1) // 2 + 2 * LONGEST_SKIP + 6
-MOST_VIEWS = 64
+MOST_VIEWS, MOST_MENTIONS = 64, 32  # of a view; both bound the work on an absurd utterance
 
 
 class Views(NamedTuple):
@@ -55,7 +55,7 @@ def _group(mentions: Array, of_mention: Array, leaders: Array) -> int:
 
 
 @step
-def _is_inside_another(mentions: Array, inner: Array) -> bool:
+def _is_inside_another(mentions: Array, inner: Struct) -> bool:
     for outer in mentions:
         if (
             outer["hypothesis"] == inner["hypothesis"]
@@ -80,15 +80,18 @@ def build_views(
             masses[view] += weights[hypothesis]
             hypotheses[view] = hypothesis
 
-    room = _PER_MENTION * len(mentions) + views * (len(context) + 6)
+    room = _PER_MENTION * min(len(mentions), views * MOST_MENTIONS) + views * (len(context) + 6)
     bag, bounds = new_bag(room), np.zeros(views + 1, np.int64)
     sequence = np.empty(len(words.tokens) + 2, np.int64)
     for view in range(views):
-        last = -1
+        last, used = -1, 0
         for at in range(leaders[view], len(mentions)):
             mention = mentions[at]
             if of_mention[at] != view or (last >= 0 and _same_place(mention, mentions[last])):
                 continue
+            used += 1
+            if used > MOST_MENTIONS:
+                break
             last, hypothesis = at, mention["hypothesis"]
             weight, start, end = weights[hypothesis], mention["start"], mention["end"]
             tokens = hypothesis_tokens(words, hypothesis)
@@ -103,12 +106,12 @@ def build_views(
         put(bag, _CONFIDENCE, shares[0], 1)
         _put_standing(bag, mentions, leaders, masses, view, context)
         bounds[view + 1] = bag_size(bag)
-        _forget_index(bag, bounds[view])
+        _forget_places(bag, bounds[view])
     return Views(of_mention, leaders[:views], bounds, bag)
 
 
 @step
-def _same_place(one: Array, other: Array) -> bool:
+def _same_place(one: Struct, other: Struct) -> bool:
     return bool(
         one["hypothesis"] == other["hypothesis"]
         and one["start"] == other["start"]
@@ -139,11 +142,11 @@ def _put_standing(
 
 
 @step
-def _forget_index(bag: Bag, start: int) -> None:
+def _forget_places(bag: Bag, start: int) -> None:
     """Let the next view hold the same keys again, after this one's."""
-    mask = len(bag.index) - 2
+    mask = len(bag.places) - 2
     for held in range(start, bag_size(bag)):
         at = (bag.keys[held] >> 1) & mask
-        while bag.index[at] != held + 1:
+        while bag.places[at] != held + 1:
             at = (at + 1) & mask
-        bag.index[at] = 0
+        bag.places[at] = 0

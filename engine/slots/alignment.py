@@ -1,5 +1,6 @@
 """Finding where a text says each labelled value, so that any label can teach the slot model."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -75,8 +76,8 @@ def align(
         slot for slot in example.slots or () if slot.start is not None and slot.end is not None
     ]
     for slot in sorted(given, key=lambda slot: (slot.start or 0) - (slot.end or 0)):
-        start = sum(end <= (slot.start or 0) for end in found.ends)
-        end = sum(start < (slot.end or 0) for start in found.starts)
+        start = bisect_right(found.ends, slot.start or 0)
+        end = bisect_left(found.starts, slot.end or 0)
         said = text[slot.start : slot.end].strip()
         value = said if slot.value is None or slot.value.strip() == said else slot.value
         if start < end:
@@ -91,11 +92,10 @@ def align(
         wanted = [(s.slot, s.value) for s in example.slots or () if s.start is None and s.value]
     wanted.sort(key=lambda pair: -len(pair[1]))  # `north american` before `north`
 
-    missing = [pair for pair in wanted if not _take_exact(found, *pair)]
-    if from_acts:  # an item stands once, however often its value is said
-        for pair in wanted:
-            while _take_exact(found, *pair):
-                pass
+    searches = [_take_exact(found, *pair) for pair in wanted]
+    missing = [pair for pair, search in zip(wanted, searches, strict=True) if not any(search)]
+    for search in searches if from_acts else ():
+        list(search)  # an item stands once, however often its value is said
     missing = [pair for pair in missing if not _take_alike(found, *pair, respaced=not from_acts)]
     if len(missing) == 1 and not from_acts and _take_strange(found, *missing[0], is_filler):
         missing = []
@@ -108,23 +108,23 @@ def _spoken_keys(text: str) -> list[int]:
     return keys
 
 
-def _take_exact(found: _Text, slot: str, value: str) -> bool:
-    """A known form of the value, or else its own words."""
+def _take_exact(found: _Text, slot: str, value: str) -> Iterator[bool]:
+    """Take each known form of the value in turn, and then each place that has its own words."""
     own = _spoken_keys(value)
     category, key = name_key(slot), name_key(value)
-    forms = [
+    matches = found.matches[found.matches["value"] == key].tolist()
+    forms = {
         (start - end, start, end)
-        for its_category, its_value, _, start, end, _, _, supplied in found.matches.tolist()
-        if its_value == key and (supplied or its_category == category)
-    ]
+        for its_category, _, _, start, end, _, _, supplied in matches
+        if supplied or its_category == category
+    }
     for _, start, end in sorted(forms):
         found_by: FoundBy = "label" if found.spoken(start, end) == own else "gazetteer"
         if found.take(Aligned(start, end, slot, value, found_by)):
-            return True
+            yield True
     for start, end in found.windows(len(own)) if own else ():
-        if found.spoken(start, end) == own:
-            return found.take(Aligned(start, end, slot, value))
-    return False
+        if found.spoken(start, end) == own and found.take(Aligned(start, end, slot, value)):
+            yield True
 
 
 def _take_alike(found: _Text, slot: str, value: str, *, respaced: bool) -> bool:

@@ -4,6 +4,7 @@ The learner and the CRF's trainer both go through this, so they see the same spa
 """
 
 import struct
+from collections import defaultdict
 
 import msgspec
 import numpy as np
@@ -56,11 +57,14 @@ class Annotator:
         spans, missing = align(example, text, tokens, matches, self._is_filler)
         encoded, words = encode_text(text, example.context), tokens["key"].tobytes()
         note = Annotation(_intent_key(example), encoded, words, None, [], [])
-        packed, known, resolved = b"", matches.tolist(), []
+        known = defaultdict(list)
+        for category, _, _, start, end, meaning, uses, supplied in matches.tolist():
+            known[start, end].append((category, meaning, uses, supplied))
+        packed, resolved = b"", []
         for span in spans:
             slot = self._glossary.slots.number(span.slot)
             form = text[tokens["start"][span.start] : tokens["end"][span.end - 1]]
-            value = self._add_value(note, span, slot, form, known)
+            value = self._add_value(note, span, slot, form, known[span.start, span.end])
             resolved.append(span._replace(value=value))
             packed += struct.pack("<iii", span.start, span.end, slot)
         if example.nbest and example.text is not None:
@@ -98,14 +102,19 @@ class Annotator:
         return any(slot == FILLER and uses > 0 for slot, uses, _ in roles)
 
     def _add_value(
-        self, note: Annotation, span: Aligned, slot: int, form: str, known: list[tuple[int, ...]]
+        self,
+        note: Annotation,
+        span: Aligned,
+        slot: int,
+        form: str,
+        known: list[tuple[int, int, float, int]],
     ) -> str:
         """A span with no value of its own takes the one that its words already have."""
         own, names = name_key(span.slot), self._lexicon.meanings.names
         here = [
             (category == own, supplied, uses, category, names[meaning])
-            for category, _, _, start, end, meaning, uses, supplied in known
-            if (start, end) == (span.start, span.end) and (supplied or category == own)
+            for category, meaning, uses, supplied in known
+            if supplied or category == own
         ]
         value = span.value
         if value is None:
@@ -132,7 +141,7 @@ class Annotator:
         for _, value, _, start, end, meaning, _, supplied in matches.tolist():
             if not (supplied or value in meant or set(keys[start:end]).issubset(said)):
                 note.uses.append(
-                    Use(heard[starts[start] : ends[end - 1]], meaning, -MISHEARING, True)
+                    Use(heard[starts[start] : ends[end - 1]], meaning, -MISHEARING, False)
                 )
         by_place = {span[:2]: span for span in spans}
         for edit in Levenshtein.opcodes(said, keys) if spans else ():

@@ -7,7 +7,7 @@ import numpy as np
 from sluice.engine.compiled import inline, routine, step
 from sluice.engine.hashing import mix, mix3
 from sluice.engine.slots.glossary import FILLER, GlossaryTables
-from sluice.engine.tables import Array, row
+from sluice.engine.tables import Array, Struct, row
 from sluice.engine.text import DIGIT, LETTER, SOFT
 from sluice.engine.tokens import EDGE
 
@@ -82,7 +82,7 @@ def _append_roles(lists: _Lists, at: int, glossary: GlossaryTables, word: int) -
 
 
 @step
-def _append_affixes(lists: _Lists, at: int, token: Array, characters: Array) -> None:
+def _append_affixes(lists: _Lists, at: int, token: Struct, characters: Array) -> None:
     first, last = token["first"], token["last"]
     prefix, suffix = _PREFIX, _SUFFIX
     for length in range(1, min(4, last - first)):

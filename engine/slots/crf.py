@@ -15,8 +15,8 @@ from sluice.engine.slots.attributes import intent_attribute
 from sluice.engine.slots.paths import IMPOSSIBLE
 from sluice.engine.tables import Array, Document, Rows, RowTable, find, require, row
 
-# Rows of the table, beside one for each attribute of each group. All columns are labels of a
-# group's own (numbered as in `spans_of`), except that an intent's one entry has its group as weight.
+# Rows of the table, beside one for each attribute of each group. Columns are a group's own labels,
+# numbered as in `spans_of`. An intent's one entry has its group's number as its weight.
 GROUP_OF_INTENT, LABEL_OF_SLOT, TRANSITIONS_FROM = range(51, 54)
 FEW_TEXTS, MANY_TEXTS = 30, 10_000
 MOST_LABELS = 1 << 16

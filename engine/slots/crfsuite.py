@@ -10,18 +10,12 @@ import pycrfsuite
 
 from sluice.engine.tables import Array
 
-# L-BFGS, as crfsuite's SGD shuffles with the C library's unseeded state. It stops once five
-# iterations gain under 5%, past which accuracy no longer moves.
-SETTINGS = {
-    "c2": 0.01,
-    "period": 5,
-    "delta": 0.05,
-    "max_iterations": 100,
-    "feature.possible_transitions": True,
-}
-
+# Training is by L-BFGS, as crfsuite's SGD shuffles with the C library's unseeded state.
+Settings = dict[str, float]
+_COMMON: Settings = {"period": 5, "feature.possible_transitions": True}
 # The paper used CRF++, which by default pairs every attribute with every label, at this penalty.
-PAPER = {"c2": 0.5, "feature.possible_states": True, "delta": 1e-4}
+PAPER = _COMMON | {"c2": 0.5, "delta": 1e-4, "max_iterations": 100, "feature.possible_states": True}
+TOKEN_VISITS = 5_000_000  # what a rebuild may spend, within the bounds on iterations below
 
 _FEATURE = np.dtype(
     [("is_transition", "<u4"), ("source", "<u4"), ("target", "<u4"), ("weight", "<f8")]
@@ -36,13 +30,17 @@ class Links(NamedTuple):
     weights: Array
 
 
+def settings(tokens: int) -> Settings:
+    """Stop once five iterations gain under 5%, past which accuracy no longer moves."""
+    iterations = min(max(TOKEN_VISITS // max(tokens, 1), 40), 100)
+    return _COMMON | {"c2": 0.01, "delta": 0.05, "max_iterations": iterations}
+
+
 def train(
-    sequences: Iterable[tuple[list[list[bytes]], list[str]]], model_file: Path, *, as_in_paper: bool
+    sequences: Iterable[tuple[list[list[bytes]], list[str]]], model_file: Path, settings: Settings
 ) -> tuple[Links, Links]:
     """State and transition weights. Attributes and labels are numbers, spelt in decimal."""
-    trainer = pycrfsuite.Trainer(
-        "lbfgs", SETTINGS | PAPER if as_in_paper else SETTINGS, verbose=False
-    )
+    trainer = pycrfsuite.Trainer("lbfgs", settings, verbose=False)
     for attributes, labels in sequences:
         trainer.append(attributes, labels)
     trainer.train(str(model_file))

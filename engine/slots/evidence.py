@@ -12,7 +12,7 @@ from sluice.engine.slots import hdpsm, words
 from sluice.engine.slots.attributes import token_attributes
 from sluice.engine.slots.glossary import SPAN, resolve, spans_of
 from sluice.engine.slots.model import CONTENT, FILLERS, SlotTables, filler_phrases, set_phrase
-from sluice.engine.tables import Array, count
+from sluice.engine.tables import Array, Struct, count
 from sluice.engine.text import SOFT
 from sluice.engine.tokens import NO_WORDS, wording_key
 
@@ -61,7 +61,7 @@ def set_scene(
 
 @step
 def _holds_removed_value(
-    model: SlotTables, lexicon: LexiconTables, tokens: Array, span: Array
+    model: SlotTables, lexicon: LexiconTables, tokens: Array, span: Struct
 ) -> bool:
     for start in range(span["start"], span["end"] if lexicon.removals else 0):
         for end in range(start + 1, min(start + _LONGEST_REMOVED, span["end"]) + 1):
@@ -74,7 +74,12 @@ def _holds_removed_value(
 
 @step
 def _weigh_span(
-    model: SlotTables, lexicon: LexiconTables, scene: Scene, span: Array, phrase: Array, out: Array
+    model: SlotTables,
+    lexicon: LexiconTables,
+    scene: Scene,
+    span: Struct,
+    phrase: Struct,
+    out: Array,
 ) -> None:
     cells, tokens, start, end = model.counts, scene.tokens, span["start"], span["end"]
     slot = model.glossary.slots[span["slot"]]["key"]
@@ -93,6 +98,17 @@ def _weigh_span(
     holds_removed = sense.meaning < 0 and _holds_removed_value(model, lexicon, tokens, span)
     out[BARRED] = is_stray or holds_removed or wording == NO_WORDS
     out[OF_SPANS] = hdpsm.log_phrase(cells, CONTENT, phrase, scene.characters)
+
+
+@step
+def _is_first_repeat(spans: Array, at: int) -> bool:
+    """A slot is charged once for repeating: in a list of values, a third is no more surprise."""
+    earlier = 0
+    for before in range(at - 1, -1, -1):
+        earlier += spans[before]["slot"] == spans[at]["slot"]
+        if earlier > 1:
+            break
+    return earlier == 1
 
 
 @step
@@ -127,7 +143,7 @@ def weigh(
         for kind in range(OF_SPANS):
             out[kind] += own[kind]
         phrases[at]["log_p"] = own[OF_SPANS]
-        if hdpsm.is_repeat(phrases, at):
+        if _is_first_repeat(spans, at):
             out[REPEATS] += words.log_repeat_rate(cells, slots[span["slot"]]["key"])
     content = phrases[: len(spans)]
     out[CONTENT_HDPSM] = hdpsm.log_observation(cells, CONTENT, content, model.all_empty[0])

@@ -12,7 +12,7 @@ import numpy as np
 
 from sluice.engine.compiled import inline, step
 from sluice.engine.hashing import mix, mix3, uniform
-from sluice.engine.tables import Array, add, claim, count, find
+from sluice.engine.tables import Array, Struct, add, claim, count, find
 from sluice.engine.tokens import BLANK
 
 # The paper gives no settings. These reproduce its Table 2.
@@ -54,11 +54,11 @@ def _length_probability(cells: Array, restaurant: int, length: int, empty: float
 def _history(restaurant: int, characters: Array, first: int, at: int) -> int:
     older = np.int64(characters[at - 2]) if at - 2 >= first else BLANK
     newer = np.int64(characters[at - 1]) if at - 1 >= first else BLANK
-    return mix(restaurant + _CHARACTER, older << 21 | newer)
+    return mix(restaurant + _CHARACTER, int(older << 21 | newer))
 
 
 @step
-def log_base(cells: Array, model: int, phrase: Array, characters: Array) -> float:
+def log_base(cells: Array, model: int, phrase: Struct, characters: Array) -> float:
     """Equation 1: a length, then characters from a trigram model."""
     restaurant, first, last = phrase["restaurant"], phrase["first"], phrase["last"]
     empty, _ = _empties(cells, model, restaurant)
@@ -82,12 +82,12 @@ def _log_crp(customers: float, log_base: float, total: float) -> float:
 
 
 @inline
-def _customers_key(phrase: Array) -> int:
+def _customers_key(phrase: Struct) -> int:
     return mix3(phrase["restaurant"], _CUSTOMERS, phrase["key"])
 
 
 @step
-def log_phrase(cells: Array, model: int, phrase: Array, characters: Array) -> float:
+def log_phrase(cells: Array, model: int, phrase: Struct, characters: Array) -> float:
     """The second line of equation 2: one phrase in its restaurant."""
     _, draws = _empties(cells, model, phrase["restaurant"])
     base = log_base(cells, model, phrase, characters)
@@ -102,7 +102,7 @@ def log_empty(cells: Array, model: int, restaurant: int) -> float:
 
 @step
 def is_repeat(phrases: Array, at: int) -> bool:
-    for earlier in range(at - 1, -1, -1):  # noqa: SIM110
+    for earlier in range(at - 1, -1, -1):
         if phrases[earlier]["restaurant"] == phrases[at]["restaurant"]:
             return True
     return False
@@ -130,7 +130,7 @@ def log_observation(cells: Array, model: int, phrases: Array, all_empty: float) 
 @inline
 def _opens_table(customers: int, log_base: float, seed: int) -> bool:
     fresh = CONCENTRATION * np.exp(log_base)
-    return customers == 0 or uniform(seed) * (customers + fresh) < fresh  # type: ignore[no-any-return]
+    return customers == 0 or uniform(seed) * (customers + fresh) < fresh
 
 
 @step

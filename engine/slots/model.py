@@ -10,8 +10,8 @@ from sluice.engine.slots import hdpsm, words
 from sluice.engine.slots.crf import Crf, CrfTables
 from sluice.engine.slots.glossary import RESERVED_SLOTS, SPAN, Glossary, GlossaryTables
 from sluice.engine.slots.recall import remember, text_key
-from sluice.engine.speech import context_items, decode
-from sluice.engine.tables import Array, Counts, Document, require
+from sluice.engine.speech import context_items, decode, most_tokens
+from sluice.engine.tables import Array, Counts, Document, Struct, require
 from sluice.engine.tokens import phrase_key
 
 CONTENT, FILLERS = 81, 82  # the two HDPSMs
@@ -26,14 +26,14 @@ class SlotTables(NamedTuple):
 
 
 @inline
-def set_phrase(phrase: Array, restaurant: int, tokens: Array, start: int, end: int) -> None:
+def set_phrase(phrase: Struct, restaurant: int, tokens: Array, start: int, end: int) -> None:
     phrase["restaurant"], phrase["key"] = restaurant, phrase_key(tokens, start, end)
     phrase["first"], phrase["last"] = tokens[start]["first"], tokens[end - 1]["last"]
 
 
 @step
 def filler_phrases(tokens: Array, spans: Array, phrases: Array) -> int:
-    """What lies before, between and after the spans (section 4.1). Returns how many are not empty."""
+    """What lies before, between and after the spans (section 4.1). Counts those not empty."""
     size = 0
     for gap in range(len(spans) + 1):
         start = spans[gap - 1]["end"] if gap > 0 else 0
@@ -49,7 +49,7 @@ def filler_phrases(tokens: Array, spans: Array, phrases: Array) -> int:
 def _count_words(
     cells: Array, slots: Array, intent: int, text: bytes, held: bytes, amount: int
 ) -> None:
-    speech = decode(text, np.int64(0))
+    speech = decode(text, 0)
     spans = np.frombuffer(held, SPAN)
     tokens, context = speech.words.tokens, speech.context
     words.count_frame(cells, intent, slots, tokens, spans, context, amount)
@@ -60,7 +60,7 @@ def _count_words(
 def _observe(
     cells: Array, slots: Array, all_empty: Array, text: bytes, held: bytes, seed: int
 ) -> None:
-    tokens, _, characters = decode(text, np.int64(0)).words
+    tokens, _, characters = decode(text, 0).words
     spans = np.frombuffer(held, SPAN)
     phrases = np.empty(len(spans) + 1, hdpsm.PHRASE)
     for at, span in enumerate(spans):
@@ -95,11 +95,10 @@ class SlotModel:
         self._count(intent, text, spans, -1)
 
     def _count(self, intent: int, text: bytes, spans: bytes, amount: int) -> None:
-        # A text has fewer tokens, characters or context items than a quarter of its bytes.
-        most, contexts = len(text) // 4, context_items(text)
-        per_span = contexts + 2 * hdpsm.KEYS_PER_PHRASE
-        spans_keys = len(spans) // SPAN.itemsize * per_span
-        self._counts.reserve(most * words.KEYS_PER_TOKEN + spans_keys)
+        per_span = context_items(text) + 2 * hdpsm.KEYS_PER_PHRASE
+        for_characters = len(text) // 2  # the HDPSMs may add two keys for each glyph
+        for_spans = len(spans) // SPAN.itemsize * per_span
+        self._counts.reserve(most_tokens(text) * words.KEYS_PER_TOKEN + for_characters + for_spans)
         _count_words(self._counts.cells, self.glossary.slots.table, intent, text, spans, amount)
 
     def dump(self) -> Document:

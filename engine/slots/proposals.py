@@ -4,7 +4,7 @@ from sluice.engine.compiled import inline, step
 from sluice.engine.slots.crf import Lattice, lattice_label
 from sluice.engine.slots.evidence import Scene
 from sluice.engine.slots.glossary import FILLER, GlossaryTables, serves
-from sluice.engine.tables import Array, lookup
+from sluice.engine.tables import Array, Struct, lookup
 from sluice.engine.text import SOFT
 
 LONGEST_GUESS = 4  # tokens; a longer run of strange words is more likely another topic
@@ -19,7 +19,7 @@ def _append(spans: Array, size: int, start: int, end: int, slot: int) -> int:
 
 
 @inline
-def _is_strange(glossary: GlossaryTables, token: Array) -> bool:
+def _is_strange(glossary: GlossaryTables, token: Struct) -> bool:
     return token["kind"] != SOFT and lookup(glossary.roles, token["key"], FILLER) <= 0
 
 
@@ -49,7 +49,7 @@ def propose(
 
 
 @step
-def put_span(labels: Array, span: Array) -> None:
+def put_span(labels: Array, span: Struct) -> None:
     """Label a span, in place of any that it overlaps."""
     left, right = span["start"], span["end"]
     while left > 0 and labels[left] and not labels[left] & 1:

@@ -46,6 +46,8 @@ def train_crfs(changes: Iterable[Change], model_file: Path, *, as_in_paper: bool
     """`model_file` is where crfsuite may write. The paper's CRF sees only words and word pairs."""
     trainer = _Trainer(model_file, PAPER_WIDTH if as_in_paper else WIDTH)
     groups = _group(_sample(trainer.read(changes)))
+    tokens = sum(len(text.note.words) // 8 for texts in groups for text in texts)
+    trainer.settings = crfsuite.PAPER if as_in_paper else crfsuite.settings(tokens)
     widest = max(
         [trainer.train(number, texts) for number, texts in enumerate(groups, 1)], default=1
     )
@@ -95,6 +97,7 @@ class _Trainer:
         self._lexicon, self._glossary = Lexicon(), Glossary()
         self._annotator = Annotator(self._lexicon, self._glossary)
         self.weights = Rows()
+        self.settings = crfsuite.PAPER
 
     def read(self, changes: Iterable[Change]) -> list[Text]:
         """The distinct labelled texts. A text counts once, or common ones would be memorised."""
@@ -132,7 +135,7 @@ class _Trainer:
         numbers = np.minimum(np.searchsorted(keys, table), len(keys) - 1)
         present = keys[numbers] == table  # a disguise's own attributes would never be seen again
         sequences = _sequences(texts + disguised, inside, numbers[present], present.sum(axis=1))
-        state, moves = crfsuite.train(sequences, self._model_file, as_in_paper=self._width != WIDTH)
+        state, moves = crfsuite.train(sequences, self._model_file, self.settings)
         kept = np.abs(state.weights) >= FAINTEST_WEIGHT
         sources = _scoped(group, keys[state.sources[kept]])
         self.weights.add(sources, state.targets[kept], state.weights[kept])
@@ -196,7 +199,7 @@ def _scoped(scope: int, names: Array) -> Array:
 def _attributes(
     lexicon: LexiconTables, glossary: GlossaryTables, text: bytes, intent: int, start: int, end: int
 ) -> Array:
-    words, _, context, _ = decode(text, np.int64(0))
+    words, _, context, _ = decode(text, 0)
     for at in range(start, end):
         words.tokens[at]["key"] = mix(words.tokens[at]["key"], at)
     matches = find_matches(lexicon, words)

@@ -8,7 +8,7 @@ import numpy as np
 
 from sluice.engine.compiled import inline, step
 from sluice.engine.hashing import mix, mix3
-from sluice.engine.smoothing import smoothed, tally
+from sluice.engine.smoothing import count_distinct, smoothed, tally
 from sluice.engine.tables import Array, add, count
 from sluice.engine.tokens import EDGE, phrase_key
 
@@ -20,7 +20,7 @@ REPEAT_PRIOR = 0.02
 
 ANYWHERE, AS_FILLER, AS_VALUE, UNIGRAMS = range(4)
 _WORDS, _FILLERS, _VALUES, _PHRASES, _SEQUENCE, _BEFORE, _SHAPES, _ASKED, _SET = range(61, 70)
-_REPEATS = 70
+_REPEATS, _SHAPED = 70, 74
 
 
 @inline
@@ -146,6 +146,12 @@ def slot_set_key(intent: int, slots: Array, spans: Array) -> int:
 @step
 def _count_span(cells: Array, slot: int, tokens: Array, start: int, end: int, amount: int) -> None:
     tally(cells, mix(_BEFORE, slot), tokens[start - 1]["key"] if start else EDGE, amount)
+    shaped = mix3(_SHAPED, slot, phrase_key(tokens, start, end))
+    for at in range(start, end):
+        shaped = mix(shaped, tokens[at]["shape"])
+    first_or_last = count_distinct(cells, shaped, amount)
+    for at in range(start, end):
+        tally(cells, mix(_SHAPES, slot), tokens[at]["shape"], first_or_last)
     amount = tally(cells, mix(_PHRASES, slot), phrase_key(tokens, start, end), amount)
     unigram, previous = mix(_VALUES, slot), EDGE
     for at in range(start, end + 1):
@@ -153,7 +159,6 @@ def _count_span(cells: Array, slot: int, tokens: Array, start: int, end: int, am
         new = tally(cells, unigram, word, tally(cells, mix(unigram, previous + 1), word, amount))
         if at < end:
             tally(cells, _VALUES, word, new)
-            tally(cells, mix(_SHAPES, slot), tokens[at]["shape"], amount)
         previous = word
 
 

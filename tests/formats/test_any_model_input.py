@@ -162,12 +162,11 @@ def changed_tables(part):
 
 
 ODD_PARTS = [None, -1, 2**40, math.nan, "", b"", bytes(48), b"\xff" * 48, [], {}]
-LATE_REFUSAL = pytest.mark.xfail(raises=StateError, reason="loading does not check items' spelling")
 
 
 @pytest.mark.parametrize(
     "others",
-    [pytest.param(ODD_PARTS, marks=LATE_REFUSAL), changed_tables],
+    [ODD_PARTS, changed_tables],
     ids=["odd part", "changed table"],
 )
 def test_a_changed_model_with_a_right_checksum_is_refused_or_answers(snapshot, others):

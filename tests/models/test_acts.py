@@ -72,6 +72,13 @@ def test_a_parse_reads_the_list_and_never_the_transcript():
     assert pupil.acts({"nbest": heard}) == {"request(phone)"}
 
 
+def test_one_short_example_teaches_a_new_item_to_a_seasoned_model():
+    pupil = Pupil(*list(restaurant()) * 40, {"text": "yes", "acts": ["affirm()"]})
+    assert pupil.acts("yes") == {"affirm()"}
+    pupil.learn({"text": "the phone number", "acts": ["request(addr)"]})
+    assert pupil.acts("the phone number") == {"request(addr)"}
+
+
 def test_a_value_with_quotes_is_written_as_a_json_string():
     acts = ['inform(name="the \\"Ox\\"")']
     assert Pupil({"text": 'find the "Ox"', "acts": acts}).acts('find the "Ox"') == set(acts)

@@ -88,7 +88,11 @@ def noisy_sequences(count, seed):
 @pytest.fixture(scope="module", params=[False, True], ids=["default", "as in the paper"])
 def trained(request, tmp_path_factory):
     path = tmp_path_factory.mktemp("crf") / "model"
-    links = crfsuite.train(noisy_sequences(200, seed=0), path, as_in_paper=request.param)
+    links = crfsuite.train(
+        noisy_sequences(200, seed=0),
+        path,
+        crfsuite.PAPER if request.param else crfsuite.settings(0),
+    )
     tagger = pycrfsuite.Tagger()
     with tagger.open(str(path)):
         yield tagger, *links
