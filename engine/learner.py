@@ -20,8 +20,9 @@ from sluice.engine.speech import encode, join, most_tokens
 from sluice.engine.tables import Counts, Document
 
 # Old examples are replayed after each new one, so that the order of the stream fades.
-REPLAYS = 16
-REPLAY_STEPS = 8  # replay stops early after this many of River's steps: noisy labels never settle
+REPLAYS = 12
+REPLAY_STEPS = 4  # replay stops early after this many of River's steps: noisy labels never settle
+ONE_SIDED_EFFORT = 4  # times as much of both, while the stream gives one intent after itself
 # An example of a label with no more examples than this is rehearsed until it is learnt, in turn
 # with old examples, which keep the label from spreading to them.
 YOUNG = 2
@@ -167,7 +168,8 @@ class Learner:
         if not is_written:
             teach(receipt.annotation.text, intent, targets)
         errors = teach(*lesson, fresh=True)
-        self._teacher.replay(self._memory.sample(seed, REPLAYS), REPLAY_STEPS)
+        effort = ONE_SIDED_EFFORT if self._memory.ends_in_run_of(intent) else 1
+        self._teacher.replay(self._memory.sample(seed, effort * REPLAYS), effort * REPLAY_STEPS)
         if is_written:
             self._teach_joined(lesson, seed + 1)
         if self._is_young(intent, receipt.items):

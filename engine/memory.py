@@ -10,6 +10,8 @@ from sluice.engine.tables import Document
 # The encoded utterance; its intent's number; and its items as pairs of keys (item, value).
 Lesson = tuple[bytes, int | None, bytes | None]
 
+RUN = 3
+
 
 class Memory:
     def __init__(self) -> None:
@@ -52,6 +54,11 @@ class Memory:
                 del self._by_intent[intent]
             self._intents = list(self._by_intent)
         return number, lesson, receipt
+
+    def ends_in_run_of(self, intent: int | None) -> bool:
+        """Whether the last few examples all had this intent, and it is not the only one."""
+        last = [lesson[1] for lesson in self._lessons[-RUN:] if lesson is not None]
+        return len(self._intents) > 1 and intent is not None and last == [intent] * RUN
 
     def sample(self, seed: int, count: int) -> list[Lesson]:
         """Every other draw picks an intent first, so that a flood of one cannot drown the rest."""

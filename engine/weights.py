@@ -47,7 +47,7 @@ def _by_kind(named: dict[str, tuple[float, float, float]]) -> Array:
 
 
 DEFAULT = Weights(
-    ranker=Ranker(_by_kind(EVIDENCE), paths=12, beam=14.0, edits=16),
+    ranker=Ranker(_by_kind(EVIDENCE), paths=16, beam=16.0, edits=16),
     intents=np.array([0.95, 0.11, 0.86]),
     scope=np.array([0.65, 4.09, 0.23, 1.63, 0.12]),
     slots=np.array([-0.27, 0.62, 0.83, -0.72, -0.61]),

@@ -18,7 +18,9 @@ from sluice.engine.numerics import sigmoid
 from sluice.engine.speech import Speech, decode
 from sluice.engine.tables import Array, Counts, RowTable
 
-TOLERANCE = 0.02  # a smaller error changes the weights too little to be worth River's step
+# A smaller error changes the weights too little to be worth River's step.
+INTENT_TOLERANCE, ITEM_TOLERANCE = 0.02, 0.04
+MOST_NEGATIVES = 4  # only the worst false alarms take a step, which keeps many labels sparse
 # AdaGrad's rate, and the epsilon that keeps a faint feature's first step small.
 INTENT_RATE, INTENT_DAMPING = 0.5, 0.03
 ITEM_RATE, ITEM_DAMPING = 0.15, 0.1
@@ -51,7 +53,7 @@ def _intent_steps(
     steps = []
     for intent, logit in enumerate(logits(intents, bag)):
         error = (intent == target) - sigmoid(logit)
-        if abs(error) > TOLERANCE:
+        if abs(error) > INTENT_TOLERANCE:
             steps.append((intent, 0, 0, error))
     return steps, bag
 
@@ -108,7 +110,7 @@ def _review_acts(
         for at in range(0, len(true), 2):
             target |= true[at] == items.labels[item]["key"] and true[at + 1] == value
         error = target - sigmoid(decision["logit"])
-        if abs(error) > TOLERANCE:
+        if abs(error) > ITEM_TOLERANCE:
             start, end = (bounds[view], bounds[view + 1]) if view >= 0 else (0, 0)
             steps.append((item, start, end, error))
     return steps, keys, values, bounds[0], np.concatenate((_prunable(bag), _prunable(views.bag)))
@@ -163,6 +165,9 @@ class Teacher:
             count_features(self.seen.cells, prunable)
         if not steps:
             return []
+        if len(steps) > MOST_NEGATIVES:
+            steps.sort(key=lambda step: step[3])
+            steps = [step for at, step in enumerate(steps) if at < MOST_NEGATIVES or step[3] > 0]
         x = dict(enumerate(values[:shared].tolist()))
         for label, start, end, error in steps:
             if start == end:
