@@ -90,7 +90,10 @@ def spelled(name: str | float) -> str:
 
 
 def _composed(label: str) -> str:
-    """In NFC: two labels that look the same would compete, and nobody could see why."""
+    """In NFC: two names that look the same would compete, and nobody could see why.
+
+    Values are left as they were sent, since programs look them up.
+    """
     return unicodedata.normalize("NFC", label)
 
 
@@ -104,7 +107,7 @@ def read_name(value: object, field: str) -> str:
 def _value(value: object, field: str, limit: int = limits.MAX_NAME_CHARACTERS) -> str:
     """A slot's value or a surface form, which may come out blank."""
     if isinstance(value, str):
-        return _composed(_string(value, field, limit).strip())
+        return _string(value, field, limit).strip()
     if isinstance(value, bool):
         return shown(value)
     return "" if value is None else spelled(read_id(value, field))
@@ -175,7 +178,7 @@ def _canonical_item(text: str) -> str:
         act, slot, value = read_item(text)
     except ValueError:
         raise _not_an_item(text) from None
-    return str(Item(_composed(act), _composed(slot), value and _composed(value)))
+    return str(Item(_composed(act), _composed(slot), value))
 
 
 def _not_an_item(value: object) -> MessageError:

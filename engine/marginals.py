@@ -9,7 +9,7 @@ from sluice.engine.findings import ABSENT, ALTERNATIVE, FAINTEST, SLOT, Finding,
 from sluice.engine.lexicon import MATCH
 from sluice.engine.models import Tables
 from sluice.engine.numerics import dot, sigmoid, top
-from sluice.engine.slots.glossary import SPAN, impurity, resolve, spans_of
+from sluice.engine.slots.glossary import SPAN, resolve, spans_of
 from sluice.engine.tables import Array, Struct
 from sluice.engine.tokens import Words, hypothesis_tokens, wording_key
 
@@ -60,12 +60,12 @@ def _mention(tables: Tables, words: Words, hypothesis: int, span: Struct, out: S
 
 
 @step
-def slot_signs(mass: float, is_known: bool, doubt: float, mixed: float) -> tuple[float, ...]:
+def slot_signs(mass: float, is_known: bool, doubt: float, maturity: float) -> tuple[float, ...]:
     """A span is less sure than its mass, as the true reading may be none of those weighed.
 
-    That is likelier for a new value, a doubted intent, or words that are labelled both ways.
+    That is likelier for a new value, a doubted intent, or a CRF of few texts.
     """
-    return 1.0, np.log((mass + 1e-3) / (1.001 - mass)), 1.0 * is_known, doubt, np.sqrt(mixed)
+    return 1.0, np.log((mass + 1e-3) / (1.001 - mass)), 1.0 * is_known, doubt, maturity
 
 
 @routine
@@ -109,9 +109,8 @@ def find_slots(
                     size += option == size
                 masses[option] += probabilities[reading]
         mentions[place] = options[_ANSWER]
-        mixed = impurity(tables.slots.glossary, hypothesis_tokens(words, hypothesis), span)
         mass = min(masses[_ANSWER], 1.0)
-        signs = slot_signs(mass, options[_ANSWER]["meaning"] >= 0, doubt, mixed)
+        signs = slot_signs(mass, options[_ANSWER]["meaning"] >= 0, doubt, tables.slots.crf.maturity)
         mentions[place]["count"] = sure = min(mass, sigmoid(dot(tables.weights.slots, signs)))
         kept = sure / max(mass, 1e-12)  # rivals are doubted alike; the rest goes to no value
         masses[_NOTHING] += mass - sure

@@ -196,6 +196,21 @@ def _row_of(cells: Array, entries: Array, key: int) -> Array:
 
 
 @kernel
+def _pack_rows(cells: Array, entries: Array, packed: Array) -> int:
+    """Copy the rows without the places that they have outgrown. Returns the room that they take."""
+    used = 0
+    for cell in cells:
+        room = min(cell["second"], 1)
+        while room < cell["second"]:
+            room *= 2
+        for offset in range(cell["second"]):
+            packed[used + offset] = entries[cell["first"] + offset]
+        cell["first"] = used
+        used += room
+    return used
+
+
+@kernel
 def _touch_all(cells: Array, keys: Array) -> None:
     for key in keys:
         claim(cells, key)
@@ -239,8 +254,10 @@ class Rows:
         _touch_all(self._index.cells, keys)
 
     def dump(self) -> Document:
-        used = self.entries["column"][-1]
-        return {"index": self._index.dump(), "entries": self.entries[:used].tobytes()}
+        cells = np.frombuffer(self._index.dump(), CELL).copy()
+        entries = np.zeros(self.entries["column"][-1], ENTRY)
+        used = _pack_rows(cells, self.entries, entries)
+        return {"index": cells.tobytes(), "entries": entries[:used].tobytes()}
 
     @classmethod
     def load(cls, stored: Document, columns: int) -> Self:
@@ -251,6 +268,7 @@ class Rows:
         lengths = cells["second"].astype(np.int64)
         room = np.where(lengths > 0, 1 << np.frexp(np.maximum(lengths - 1, 0))[1].astype(int), 0)
         require((cells["first"] + room <= len(held)).all(), "row out of range")
+        require(room.sum() <= len(held), "rows overlap")
         require((held["column"].view("<u4") < columns).all(), "column out of range")
         require(np.isfinite(held["weight"]).all(), "weight not finite")
         entries = np.zeros(len(held) + _SMALLEST, ENTRY)

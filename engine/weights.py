@@ -23,18 +23,18 @@ class Weights(NamedTuple):
 
 # For each kind of evidence, its weight with no CRF, an immature one and a mature one.
 EVIDENCE = {
-    "CRF": (0.000, 0.286, 0.235),
-    "CONTENT_HDPSM": (0.094, 0.091, 0.041),
-    "FILLER_HDPSM": (0.055, 0.028, 0.019),
-    "FILLER_WORDS": (0.350, 0.378, 0.219),
-    "VALUE": (0.758, 0.741, 0.433),
-    "SPELT_OUT": (-0.478, -0.529, -0.271),
-    "SPANS": (0.875, 1.207, 0.452),
-    "LEAD_IN": (0.266, 0.006, 0.104),
-    "SHAPE": (0.372, 0.541, -0.166),
-    "ASKED": (1.273, 0.350, 1.407),
-    "SLOT_SET": (0.792, 0.691, 0.375),
-    "REPEATS": (0.146, 0.453, 0.192),
+    "CRF": (0.000, 0.277, 0.245),
+    "CONTENT_HDPSM": (0.094, 0.090, 0.040),
+    "FILLER_HDPSM": (0.055, 0.029, 0.019),
+    "FILLER_WORDS": (0.350, 0.381, 0.207),
+    "VALUE": (0.755, 0.774, 0.394),
+    "SPELT_OUT": (-0.475, -0.555, -0.236),
+    "SPANS": (0.868, 1.145, 0.474),
+    "LEAD_IN": (0.265, 0.026, 0.096),
+    "SHAPE": (0.376, 0.558, -0.183),
+    "ASKED": (1.264, 0.422, 1.326),
+    "SLOT_SET": (0.790, 0.678, 0.378),
+    "REPEATS": (0.148, 0.463, 0.167),
     "BARRED": (-1000.0, -1000.0, -1000.0),  # a rule, not fitted
 }
 
@@ -48,9 +48,10 @@ def _by_kind(named: dict[str, tuple[float, float, float]]) -> Array:
 
 DEFAULT = Weights(
     ranker=Ranker(_by_kind(EVIDENCE), paths=16, beam=16.0, edits=16),
+    # The fit gives the logit 0.83 among the few intents read; among all, this calibrates better.
     intents=np.array([0.95, 0.11, 0.86]),
-    scope=np.array([0.65, 4.09, 0.23, 1.63, 0.12]),
-    slots=np.array([-0.27, 0.62, 0.83, -0.72, -0.61]),
+    scope=np.array([0.68, 4.18, 0.22, 1.67, 0.09]),
+    slots=np.array([-0.01, 0.44, 1.2, -2.22, 1.04]),
 )
 _BASELINES = {
     "crf": {"CRF": (1.0, 1.0, 1.0)},

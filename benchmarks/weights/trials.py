@@ -14,10 +14,8 @@ from sluice.engine.learner import Learner
 from sluice.engine.lexicon import find_matches
 from sluice.engine.marginals import slot_signs
 from sluice.engine.slots.alignment import align
-from sluice.engine.slots.glossary import SPAN, impurity
 from sluice.engine.speech import decode, encode
 from sluice.engine.text import to_glyphs
-from sluice.engine.tokens import tokens_of
 from sluice.engine.understanding import scope_signs
 from sluice.engine.weights import DEFAULT
 
@@ -109,7 +107,7 @@ def _record(name, parser, held, strangers):
                 (
                     is_right,
                     slot.p,
-                    *slot_signs(slot.p, is_known, doubt, _impurity(models, row.text, slot)),
+                    *slot_signs(slot.p, is_known, doubt, tables.slots.crf.maturity),
                 )
             )
     off_topic = [_weigh(tables, encode(row), -1)[1] for row in strangers]
@@ -123,15 +121,6 @@ def _record(name, parser, held, strangers):
         np.array(on_topic),
         np.array(off_topic),
     )
-
-
-_impurity_kernel = kernel(impurity)
-
-
-def _impurity(models, text, slot):
-    glossary, tokens = models.slots.glossary, tokens_of(text[slot.start : slot.end]).tokens
-    span = np.array([(0, len(tokens), glossary.slots.get(slot.slot))], SPAN)[0]
-    return _impurity_kernel(glossary.tables, tokens, span)
 
 
 def _true_labels(models, row):

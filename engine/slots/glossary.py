@@ -11,7 +11,7 @@ from sluice.engine.acts.scoring import NO_INTENT, OUT_OF_SCOPE
 from sluice.engine.compiled import inline, routine, step
 from sluice.engine.labels import Labels, reserved_key
 from sluice.engine.lexicon import LexiconTables, is_inferred, is_known, is_removed, is_supplied
-from sluice.engine.tables import Array, Document, Rows, RowTable, Struct, lookup, row
+from sluice.engine.tables import Array, Document, Rows, RowTable, lookup, row
 
 FILLER, RESERVED_SLOTS = range(2)  # slot number 0 stands for the words outside every span
 
@@ -122,16 +122,3 @@ def spans_of(labels: Array, spans: Array) -> int:
         if labels[at]:
             spans[size - 1]["end"] = at + 1
     return size
-
-
-@step
-def impurity(glossary: GlossaryTables, tokens: Array, span: Struct) -> float:
-    """How often examples gave a span's words another part than this slot, for the purest word."""
-    least = 1.0
-    for at in range(span["start"], span["end"]):
-        total = 1.0
-        for place in row(glossary.roles, tokens[at]["key"]):
-            total += glossary.roles.entries[place]["weight"]
-        own = lookup(glossary.roles, tokens[at]["key"], span["slot"])
-        least = min(least, 1.0 - (own + 1.0) / total)
-    return least

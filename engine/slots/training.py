@@ -22,6 +22,7 @@ from sluice.engine.tables import Array, Rows
 
 MOST_TEXTS = 30_000  # past this the CRFs train on a sample; the counts still see every example
 OWN_CRF = 600  # texts, from which an intent gains more from its own CRF than from sharing one
+FEW_TEXTS = 2000
 SHARED_SLOTS = 24  # in a shared CRF at most, as its cost grows with their square
 FAINTEST_WEIGHT = 0.005
 # The share of a slot's spans that should look new in training: more for a slot with more values.
@@ -70,6 +71,10 @@ def _sample(texts: list[Text]) -> list[Text]:
     return sorted(shuffled, key=turn)[:MOST_TEXTS]
 
 
+def _slots_of(texts: list[Text]) -> set[int]:
+    return {slot for text in texts for slot in text.slots}
+
+
 def _group(texts: list[Text]) -> list[list[Text]]:
     """Intents with few texts share a CRF with those that take the same slots."""
     by_intent = defaultdict(list)
@@ -77,9 +82,15 @@ def _group(texts: list[Text]) -> list[list[Text]]:
         by_intent[text.note.intent].append(text)
     alone: list[list[Text]] = []
     shared: list[tuple[list[Text], set[int]]] = []
-    for _, own in sorted(by_intent.items()):
-        slots = {slot for text in own for slot in text.slots}
-        fitting = [group for group in shared if len(group[1] | slots) <= SHARED_SLOTS]
+    for _, own in sorted(by_intent.items(), key=lambda pair: (-len(_slots_of(pair[1])), pair[0])):
+        slots = _slots_of(own)
+        # While texts are few, one large CRF is cheap; later, only like intents share one.
+        least_shared = 0 if len(texts) < FEW_TEXTS else len(slots) / 2
+        fitting = [
+            group
+            for group in shared
+            if len(group[1] | slots) <= SHARED_SLOTS and len(group[1] & slots) >= least_shared
+        ]
         if len(own) >= OWN_CRF:
             alone.append(own)
         elif fitting:
@@ -118,7 +129,7 @@ class _Trainer:
         """Add one CRF to the weights. Returns its number of labels."""
         intents = np.array(sorted({text.note.intent for text in texts}))
         self.weights.add(_scoped(GROUP_OF_INTENT, intents), np.zeros(1, np.int64), group)
-        slots = sorted({slot for text in texts for slot in text.slots})
+        slots = sorted(_slots_of(texts))
         if not slots:
             return 1
         inside = {slot: 2 * place for place, slot in enumerate(slots, 1)}

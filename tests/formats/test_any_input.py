@@ -119,7 +119,7 @@ def test_any_acts_survive_writing_and_reading(items):
     written = [str(item) for item in items]
     assert [read_item(text) for text in written] == items
     assert split_acts("&".join(written)) == written
-    composed = [Item(*(part and normalize("NFC", part) for part in item)) for item in items]
+    composed = [Item(normalize("NFC", a), normalize("NFC", s), v) for a, s, v in items]
     decoded = decode(json.dumps({"text": "", "acts": written}).encode()).acts
     assert list(map(read_item, decoded)) == list(dict.fromkeys(composed))
 

@@ -264,13 +264,13 @@ def test_an_amended_span_must_fit_the_held_text():
 @pytest.mark.parametrize(
     "message",
     [
-        '{"text": "a", "slots": [{"slot": "é", "value": "é"}]}',
-        '{"text": "a", "context": ["é(é)"], "acts": ["é(é=\\"é\\")"]}',
+        '{"text": "a", "slots": [{"slot": "é", "value": "e"}]}',
+        '{"text": "a", "context": ["é(é)"], "acts": ["é(é=\\"e\\")"]}',
         '{"id": 1, "amend": true, "intent": "é"}',
-        '{"values": {"é": {"é": ["é"]}}, "remove_values": {"é": ["é"]}}',
+        '{"values": {"é": {"e": ["e"]}}, "remove_values": {"é": ["e"]}}',
     ],
 )
-def test_labels_that_differ_only_in_normal_form_are_one(message):
+def test_names_that_differ_only_in_normal_form_are_one(message):
     composed, decomposed = (json.loads(message.replace("é", e)) for e in ("\xe9", "e\u0301"))
     assert read_message(decomposed) == read_message(composed)
 
