@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import combinations
 
 from river.linear_model import LogisticRegression
+from river.optim import SGD, AdaGrad
 
 from benchmarks import timing, workloads
 from benchmarks.engines.harness import PEERS, SLUICE, VOWPAL_WABBIT
@@ -43,18 +45,25 @@ def loop(options: Options) -> Iterator[Figure]:
     with Engine(workloads.scratch() / "state") as engine:
         batches = [messages[start : start + BATCH] for start in range(0, len(messages), BATCH)]
         in_batches = timing.seconds(lambda: [engine.learn_many(batch) for batch in batches])
-    plain = len(turns) / timing.seconds(lambda: _plain_river_loop(turns))
-    yield Figure("A plain River loop on dstc2", plain, "examples a second")
+    # SGD is River's default and its fastest optimiser; AdaGrad is the one that Sluice uses.
+    plain = {
+        optimizer.__name__: len(turns)
+        / timing.seconds(partial(_plain_river_loop, turns, optimizer))
+        for optimizer in (SGD, AdaGrad)
+    }
+    for optimizer, rate in plain.items():
+        yield Figure(f"A plain River loop on dstc2, with {optimizer}", rate, "examples a second")
     for name, taken in (
         (f"The loop, in batches of {BATCH}, journal included", in_batches),
         ("`Engine.learn`, with a journal commit for each", one_by_one),
         ("`sluice learn`, start-up, journal and CRF included", whole_command),
     ):
         yield Figure(name, len(turns) / taken, "examples a second")
-        yield Figure("That against the plain loop", len(turns) / taken / plain, "×", at_least=5)
+        for optimizer, rate in plain.items():
+            yield Figure(f"That against {optimizer}", len(turns) / taken / rate, "×", at_least=5)
 
 
-def _plain_river_loop(turns: Sequence[Example]) -> None:
+def _plain_river_loop(turns: Sequence[Example], optimizer: type) -> None:
     """One pass of `learn_one` for every item so far, on n-grams and skip bigrams."""
     classifiers: dict[str, LogisticRegression] = {}
     for turn in turns:
@@ -67,7 +76,7 @@ def _plain_river_loop(turns: Sequence[Example]) -> None:
                 if 3 <= end - start <= 4:
                     features[f"{words[start]} *{end - start} {words[end - 1]}"] += hypothesis.p
         for item in set(turn.acts) - classifiers.keys():
-            classifiers[item] = LogisticRegression()
+            classifiers[item] = LogisticRegression(optimizer())
         plain_dict = dict(features)
         for item, classifier in classifiers.items():
             classifier.learn_one(plain_dict, item in turn.acts)
