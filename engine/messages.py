@@ -9,7 +9,7 @@ class _Frozen(msgspec.Struct, frozen=True, omit_defaults=True):
     pass
 
 
-class Hypothesis(_Frozen, frozen=True):
+class Hypothesis(_Frozen, frozen=True, gc=False):
     """One entry of a recogniser's N-best list, scored by `p`, by `logp` or by its rank alone."""
 
     text: str
@@ -17,7 +17,7 @@ class Hypothesis(_Frozen, frozen=True):
     logp: float | None = None
 
 
-class Slot(_Frozen, frozen=True):
+class Slot(_Frozen, frozen=True, gc=False):
     """A slot label: a span of the text in code points, a value, or both."""
 
     slot: str

@@ -14,13 +14,13 @@ DEV = Options(dev=True)
 
 # Raise a floor when the score rises, to a little under it.
 FLOORS = [
-    (Workload("snips", 100), "frame accuracy", 0.30),
-    (Workload("snips", 800), "frame accuracy", 0.60),
-    (Workload("hwu64", 800), "frame accuracy", 0.40),
-    (Workload("restaurants8k", 256), "slot F1", 0.70),
-    (Workload("dstc2", 800), "item F1", 0.78),
-    (Workload("xsid-ja"), "slot F1", 0.45),
-    (Workload("xsid-zh"), "slot F1", 0.50),
+    (Workload("snips", 100), "frame accuracy", 0.34),
+    (Workload("snips", 800), "frame accuracy", 0.70),
+    (Workload("hwu64", 800), "frame accuracy", 0.49),
+    (Workload("restaurants8k", 256), "slot F1", 0.78),
+    (Workload("dstc2", 800), "item F1", 0.84),
+    (Workload("xsid-ja"), "slot F1", 0.85),
+    (Workload("xsid-zh"), "slot F1", 0.72),
 ]
 MAX_CALIBRATION_ERROR = 0.08  # twice the target, because a few hundred rows measure it roughly
 
@@ -41,5 +41,5 @@ def test_calibration(corpus, kind):
 def test_abstention():
     workload = Workload("snips", 800)
     shares = report(trained(workload, DEV), [*workload.test(DEV), *off_topic(DEV)]).abstention
-    assert shares.answered >= 0.95
+    assert shares.answered >= 0.96
     assert shares.abstained >= 0.70
