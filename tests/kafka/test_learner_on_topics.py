@@ -2,6 +2,7 @@
 
 import json
 import mmap
+import sqlite3
 import subprocess
 import sys
 import time
@@ -21,6 +22,7 @@ from sluice.connectors.kafka.topics import Topics
 from sluice.engine import SluiceError
 from sluice.engine.loop import Loop
 from sluice.engine.status import read_status
+from tests.stored import copy_of, each_release
 from tests.support import ListSink, append, lessons, wait_until
 
 ASK = {"id": "q", "text": "wake me at six"}
@@ -253,3 +255,24 @@ def test_a_stalled_sink_holds_back_reading_and_commits(client, run, model):
 
 def resident_megabytes(process):
     return int(Path(f"/proc/{process}/statm").read_text().split()[1]) * mmap.PAGESIZE / 1e6
+
+
+@each_release
+def test_a_released_state_folder_reads_on_from_its_offsets(client, run, tmp_path, release):
+    state, topic = copy_of(release, tmp_path) / "state", client.topic(2, "labels")
+    held = read_status(state).examples
+    topic.send(lessons(7))
+    assert "another cluster's topic" in run(topic.url, "--state", state).ends(1)
+
+    # A broker chooses a topic's id, so the stored one gives way to this topic's.
+    with closing(sqlite3.connect(state / "journal.sqlite")) as journal, journal:
+        where = "WHERE stream = 'kafka:labels'"
+        [(position,)] = journal.execute(f"SELECT position FROM positions {where}")
+        [described] = client.admin.describe_topics(["labels"])
+        position = msgpack.packb([described["topic_id"], *msgpack.unpackb(position)[1:]])
+        journal.execute(f"UPDATE positions SET position = ? {where}", [position])
+    learner = run(topic.url, "--state", state)
+    learner.until(lambda: 7 in client.committed(topic).values())
+    learner.stop()
+    client.admin.delete_topics(["labels"])
+    assert read_status(state).examples == held + 2

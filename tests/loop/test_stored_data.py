@@ -1,4 +1,4 @@
-"""Stored data keeps opening, and a damaged or newer file is refused by name."""
+"""A damaged or newer file is refused by name."""
 
 import shutil
 import sqlite3
@@ -12,46 +12,8 @@ from hypothesis import strategies as st
 from sluice.engine import Engine, Snapshot, StateError
 from sluice.engine.status import read_status
 from sluice.state import documents
-from tests.stored.regenerate import CURRENT
-from tests.support import ZORBLAT, answers, from_lines, lessons
-
-RELEASES = sorted(CURRENT.parent.glob("journal-*"))
-
-
-def approximately(data):
-    """Probabilities may differ in their last digits on another processor."""
-    if isinstance(data, dict):
-        return {key: approximately(value) for key, value in data.items()}
-    if isinstance(data, list):
-        return [approximately(value) for value in data]
-    return pytest.approx(data, abs=1e-4) if isinstance(data, float) else data
-
-
-def recorded(release):
-    return from_lines((release / "answers.jsonl").read_text())
-
-
-def assert_answers_as_recorded(model, release):
-    for row in recorded(release):
-        assert model.parse(row["request"]).to_dict() == approximately(row["result"])
-
-
-def test_the_current_formats_have_a_fixture():
-    assert CURRENT in RELEASES, "run python -m tests.stored.regenerate"
-
-
-@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-def test_each_release_still_opens(open_engine, tmp_path, release, caplog):
-    assert_answers_as_recorded(Snapshot.load(release / "model.sluice"), release)
-    engine = open_engine(shutil.copytree(release / "state", tmp_path / "state"))
-    status = engine.status()
-    assert (status.version, status.examples, status.rejected) == (30, 26, 1)
-    assert engine.positions() == {"stream": [1, 2]}
-    if release == CURRENT:
-        assert_answers_as_recorded(engine, release)
-        assert not caplog.records
-    assert engine.learn({"id": "kept", "amend": True, "intent": "replay"}).effect == "learnt"
-    assert engine.parse("wake me at six").intent.name == "alarm"
+from tests.stored import FOLDER
+from tests.support import ZORBLAT, answers, lessons
 
 
 @pytest.fixture
@@ -97,7 +59,7 @@ def test_a_bad_snapshot_is_refused_by_name(state, spoil, message, read):
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(st.integers(0, 80), st.binary(max_size=12))
 def test_any_header_gives_a_snapshot_or_a_state_error(kernels, place, noise):
-    data = (CURRENT / "model.sluice").read_bytes()
+    data = (FOLDER / "journal-1-model-1" / "model.sluice").read_bytes()
     with suppress(StateError):
         Snapshot.from_bytes(data[:place] + noise + data[place + len(noise) :])
         assert data[place:].startswith(noise)
