@@ -14,16 +14,17 @@ demo: .venv/runtime.stamp ## Watch Sluice learn, err, be corrected, answer and e
 
 test: .venv/dev.stamp ## Run the tests on every core, and list any that were skipped
 	@echo "Loading the kernels, or compiling them if they have changed"
-	@$(BIN)/python -c "from sluice.engine import learner, parser; learner.warm_up(); parser.warm_up()"
+	@$(BIN)/python -c "from sluice.engine.training import online; online.warm_up()"
 	$(BIN)/python -m pytest --numprocesses auto --dist worksteal --no-fold-skipped $(ARGS)
 
-# mypy cannot follow the package mapping in pyproject.toml, so links spell it out.
-lint: .venv/dev.stamp ## Check style, formatting and types
+# mypy and import-linter cannot follow the package mapping in pyproject.toml, so links spell it out.
+lint: .venv/dev.stamp ## Check style, formatting, types and the order of the layers
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	@mkdir -p build/typed/sluice
 	@for folder in connectors engine state; do ln -sfn ../../../$$folder build/typed/sluice/$$folder; done
 	MYPYPATH=build/typed $(BIN)/mypy -p sluice
+	PYTHONPATH=build/typed $(BIN)/lint-imports --no-cache --no-logo
 
 format: .venv/dev.stamp ## Format the code
 	$(BIN)/ruff format

@@ -9,7 +9,7 @@ from benchmarks import accuracy_frames as frames
 from benchmarks import accuracy_spans as spans
 from benchmarks import figures
 from benchmarks.figures import Measure, Options, Results
-from sluice.engine import learner
+from sluice.engine.training import online
 
 # The measures of a group share trained models, and so a process. The slowest groups come first.
 GROUPS: list[dict[str, Measure]] = [
@@ -34,7 +34,7 @@ GROUPS: list[dict[str, Measure]] = [
 
 
 def on_two_processes(measures: dict[str, Measure], options: Options) -> Results:
-    learner.warm_up()  # or both processes might compile the kernels
+    online.warm_up()  # or both processes might compile the kernels
     groups = [{name: measures[name] for name in group if name in measures} for group in GROUPS]
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         parts = pool.map(partial(figures.run_each, options=options), filter(None, groups))

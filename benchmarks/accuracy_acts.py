@@ -20,9 +20,9 @@ from benchmarks.workloads import Workload
 from sluice.engine.evaluation import protocols
 from sluice.engine.evaluation.report import Section
 from sluice.engine.evaluation.scorecard import as_heard, score
-from sluice.engine.items import read_item
-from sluice.engine.messages import Example
-from sluice.engine.results import ActScore, Result
+from sluice.engine.schema.dialogue_acts import read_item
+from sluice.engine.schema.messages import Example
+from sluice.engine.schema.results import ActScore, Result
 
 
 def dstc2(corpus: str, target: float, options: Options) -> Iterator[Figure]:

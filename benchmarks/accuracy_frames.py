@@ -7,7 +7,7 @@ from benchmarks.scoring import calibration_error, from_rows, percent, report, sc
 from benchmarks.workloads import Workload
 from sluice.engine.evaluation import protocols
 from sluice.engine.evaluation.report import Report
-from sluice.engine.messages import Example
+from sluice.engine.schema.messages import Example
 
 # The HWU64 scenarios that have nothing to do with any intent of SNIPS.
 OFF_TOPIC = (

@@ -14,8 +14,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from sluice.engine.decoding import read_message
-from sluice.engine.messages import Example, ValueChange
+from sluice.engine.schema.messages import Example, ValueChange
+from sluice.engine.schema.validation import read_message
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 FOLDER = Path(os.environ.get("SLUICE_CORPORA") or CHECKOUT.parent / "shared" / "data")

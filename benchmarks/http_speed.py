@@ -14,7 +14,7 @@ from benchmarks.figures import Figure, Options
 from benchmarks.http_load import Stream, flat_out, served, steadily
 from benchmarks.speed_learning import BATCH
 from benchmarks.workloads import DSTC2, SNIPS, Workload
-from sluice.engine.messages import to_wire
+from sluice.engine.schema.messages import to_wire
 
 TARGET_RATE = 3000  # single parses a second
 PARSE_RATE = TARGET_RATE / 2

@@ -19,8 +19,8 @@ from benchmarks.figures import Figure, Options
 from benchmarks.kills import wait
 from benchmarks.meter import SLUICE
 from benchmarks.workloads import DSTC2, SNIPS, Workload
-from sluice.engine.messages import to_wire
-from sluice.engine.status import read_status
+from sluice.engine.schema.messages import to_wire
+from sluice.engine.storage.status import read_status
 
 PARTITIONS = 4
 PATIENCE_SECONDS = 600

@@ -19,10 +19,10 @@ from benchmarks.broker.client import Client
 from benchmarks.figures import Figure, Options
 from benchmarks.meter import SLUICE
 from sluice.engine import Engine, SluiceError, Snapshot, Status
-from sluice.engine.decoding import read_message
-from sluice.engine.messages import Example, Request, to_wire
-from sluice.engine.status import read_status
-from sluice.engine.trainer import train_here
+from sluice.engine.runtime.trainer import train_here
+from sluice.engine.schema.messages import Example, Request, to_wire
+from sluice.engine.schema.validation import read_message
+from sluice.engine.storage.status import read_status
 
 Data = dict[str, Any]
 MOMENTS = ("the arrival of messages", "a rebuild", "a checkpoint", "starting")
@@ -159,7 +159,7 @@ def trainers_in(state: Path) -> list[int]:
     for path in Path("/proc").glob("[0-9]*/cmdline"):
         with suppress(OSError):
             command = path.read_bytes()
-            if b"trainer_process" in command and bytes(state.absolute()) in command:
+            if b"runtime.worker" in command and bytes(state.absolute()) in command:
                 found.append(int(path.parent.name))
     return found
 

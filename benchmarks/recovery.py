@@ -9,8 +9,8 @@ from benchmarks import figures, synthetic, workloads
 from benchmarks.figures import Figure, Options
 from benchmarks.meter import SLUICE
 from benchmarks.workloads import SNIPS
-from sluice.engine.status import read_status
-from sluice.state import documents
+from sluice.engine.storage.status import read_status
+from sluice.state import container
 from sluice.state.folder import StateFolder
 
 EXAMPLES = 100_000
@@ -42,7 +42,7 @@ def recovery(options: Options) -> Iterator[Figure]:
     saved = 0
     if folder.checkpoint.exists():
         data = folder.checkpoint.read_bytes()
-        saved = documents.unpack_summary("checkpoint", data, "the checkpoint")["version"]
+        saved = container.unpack_summary("checkpoint", data, "the checkpoint")["version"]
     held = read_status(folder.path).examples
     note = f"{held:,} examples held, {held - saved:,} of them learnt again from the journal"
     took = answer_and_die(str(log))

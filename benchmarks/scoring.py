@@ -9,8 +9,8 @@ from benchmarks.workloads import Workload
 from sluice.engine.evaluation import protocols
 from sluice.engine.evaluation.report import Report, Section
 from sluice.engine.evaluation.scorecard import score
-from sluice.engine.messages import Example
-from sluice.engine.parser import Parser
+from sluice.engine.pipeline.parser import Parser
+from sluice.engine.schema.messages import Example
 
 MAX_CALIBRATION_ERROR = 0.04
 

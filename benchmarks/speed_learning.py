@@ -14,7 +14,7 @@ from benchmarks.figures import Figure, Options
 from benchmarks.workloads import DSTC2, SNIPS, Workload
 from sluice.engine import Engine
 from sluice.engine.evaluation.protocols import examples_of
-from sluice.engine.messages import Example, to_wire
+from sluice.engine.schema.messages import Example, to_wire
 
 BATCH = 250  # messages that share a commit, as those of a busy source do
 

@@ -13,8 +13,8 @@ from benchmarks.engines.harness import PEERS, SLUICE, SPACY, VOWPAL_WABBIT, Cont
 from benchmarks.figures import Figure, Options
 from benchmarks.workloads import DSTC2, SNIPS, Workload
 from sluice.engine import Snapshot
-from sluice.engine.decoding import read_request
-from sluice.engine.messages import Example
+from sluice.engine.schema.messages import Example
+from sluice.engine.schema.validation import read_request
 
 # The peers that meet each workload. None of them reads an N-best list.
 HEADLINE = {SNIPS: PEERS, DSTC2: ()}

@@ -10,7 +10,7 @@ from benchmarks.engines import harness
 from benchmarks.engines.harness import SLUICE, Model
 from benchmarks.figures import Figure, Options
 from benchmarks.workloads import SNIPS
-from sluice.engine.messages import Change, Request, ValueChange
+from sluice.engine.schema.messages import Change, Request, ValueChange
 
 MAX_MEGABYTES = 2000
 VALUES_A_MESSAGE = 10_000

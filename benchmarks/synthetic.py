@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from sluice.engine.messages import Example, Slot
+from sluice.engine.schema.messages import Example, Slot
 
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
 NEW_VALUE_SHARE = 0.2  # so that the vocabulary goes on growing, as it does in a real stream

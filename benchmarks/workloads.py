@@ -14,7 +14,7 @@ from benchmarks.engines.harness import SLUICE, Contender, Model
 from benchmarks.figures import Options
 from benchmarks.meter import Cost
 from sluice.engine.evaluation.scorecard import as_heard
-from sluice.engine.messages import Change, Example, Request, to_wire
+from sluice.engine.schema.messages import Change, Example, Request, to_wire
 
 
 class Workload(NamedTuple):

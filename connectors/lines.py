@@ -10,8 +10,8 @@ from io import BufferedIOBase, BufferedReader
 from pathlib import Path
 from typing import NamedTuple
 
-from sluice.engine.errors import MessageError
-from sluice.engine.limits import MAX_MESSAGE_BYTES
+from sluice.engine.schema.errors import MessageError
+from sluice.engine.schema.limits import MAX_MESSAGE_BYTES
 from sluice.state.errors import SluiceError
 
 STANDARD_STREAM = Path("-")

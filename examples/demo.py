@@ -11,8 +11,9 @@ from pathlib import Path
 
 from rich.console import Console
 
-from sluice.engine import Engine, compiled
-from sluice.engine.results import Result
+from sluice.engine import Engine
+from sluice.engine.numeric import jit
+from sluice.engine.schema.results import Result
 
 EXAMPLES = Path(__file__).parent
 BLOCK = 35  # examples behind each line of progress
@@ -21,7 +22,7 @@ console = Console(markup=False, highlight=False, soft_wrap=True)
 
 
 def main(folder: Path) -> None:
-    if not compiled.is_cached():
+    if not jit.is_cached():
         console.print("A first run compiles Sluice's kernels, which takes about a minute.")
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as state, Engine(state) as engine:

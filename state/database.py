@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from sluice.state.documents import FormatError, sync
+from sluice.state.container import FormatError, sync
 from sluice.state.errors import StateError
 
 JOURNAL_FORMAT = 1

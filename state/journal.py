@@ -13,7 +13,13 @@ from typing import Any, NamedTuple
 import msgspec
 
 from sluice.state.database import Database
-from sluice.state.kept import KeptRequests, RejectedMessages, Rejection, WaitingLabels, storable
+from sluice.state.retention import (
+    KeptRequests,
+    RejectedMessages,
+    Rejection,
+    WaitingLabels,
+    storable,
+)
 
 _PAGE_ROWS = 10_000
 _ROWS = msgspec.json.Decoder(list[tuple[int, int, int, msgspec.Raw]])

@@ -12,7 +12,7 @@ from tests.support import COMMAND, lessons
 def kernels():
     """Compile once, here, so that no test's process does it against a deadline."""
     from sluice.engine import Engine
-    from sluice.engine.trainer import train_here
+    from sluice.engine.runtime.trainer import train_here
 
     with Engine(schedule=None, trainer=train_here) as engine:
         engine.learn_many(lessons(12))
@@ -23,7 +23,7 @@ def kernels():
 def open_engine(kernels):
     """Opens engines that rebuild only on demand and in this process, and closes them after."""
     from sluice.engine import Engine
-    from sluice.engine.trainer import train_here
+    from sluice.engine.runtime.trainer import train_here
 
     with ExitStack() as opened:
 
@@ -61,3 +61,9 @@ def start_sluice(kernels, tmp_path):
             return process
 
         yield start
+
+
+@pytest.fixture(params=["before a rebuild", "after a rebuild"])
+def settle(request):
+    """Whatever a test shows must hold both with and without a CRF."""
+    return lambda pupil: pupil.rebuild() if request.param == "after a rebuild" else pupil

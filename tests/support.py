@@ -7,8 +7,8 @@ import threading
 import time
 
 from sluice.connectors.formats import interpret
-from sluice.engine.errors import MessageError
-from sluice.engine.streams import Batch, Record
+from sluice.engine.schema.errors import MessageError
+from sluice.engine.streaming.protocols import Batch, Record
 
 COMMAND = (sys.executable, "-m", "sluice.connectors.cli")
 

@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks import corpora, figures, meter, synthetic
 from benchmarks.figures import Figure, Options
-from sluice.engine.decoding import read_message
+from sluice.engine.schema.validation import read_message
 
 HOME = [
     read_message(json.loads(line))

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from benchmarks.weights import trials
-from sluice.engine.slots import evidence
+from sluice.engine.slots import rerank_features
 
 KINDS = [
     "CRF",
@@ -121,8 +121,8 @@ def main():
     jobs = [(corpus, size) for corpus, sizes in trials.SIZES.items() for size in sizes]
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         before, after = zip(*pool.map(trials.run, *zip(*jobs, strict=True)), strict=True)
-    kinds = {kind: getattr(evidence, kind) for kind in KINDS}
-    twice = {kind: (column, column + evidence.KINDS) for kind, column in kinds.items()}
+    kinds = {kind: getattr(rerank_features, kind) for kind in KINDS}
+    twice = {kind: (column, column + rerank_features.KINDS) for kind, column in kinds.items()}
     report_choices("Slots, with a CRF", [by_maturity(t) for t in after], twice)
     report_choices("Slots, before any CRF", [Choices(t.readings) for t in before], kinds)
     intents = [Choices(t.intents) for t in after if t.intents]

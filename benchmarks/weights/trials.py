@@ -6,18 +6,18 @@ import msgspec
 import numpy as np
 
 from benchmarks import corpora
-from sluice.engine.compiled import kernel
-from sluice.engine.deliberation import deliberate, slot_grounds
-from sluice.engine.fitting import fit
-from sluice.engine.hashing import name_key
-from sluice.engine.learner import Learner
-from sluice.engine.lexicon import find_matches
-from sluice.engine.marginals import slot_signs
+from sluice.engine.features.gazetteer import find_matches
+from sluice.engine.features.utterance import decode, encode
+from sluice.engine.numeric.hashing import name_key
+from sluice.engine.numeric.jit import kernel
+from sluice.engine.pipeline.joint import deliberate, slot_grounds
+from sluice.engine.pipeline.kernel import scope_signs
+from sluice.engine.pipeline.marginals import slot_signs
+from sluice.engine.pipeline.parameters import DEFAULT
 from sluice.engine.slots.alignment import align
-from sluice.engine.speech import decode, encode
-from sluice.engine.text import to_glyphs
-from sluice.engine.understanding import scope_signs
-from sluice.engine.weights import DEFAULT
+from sluice.engine.text.characters import to_glyphs
+from sluice.engine.training.batch import fit
+from sluice.engine.training.online import Learner
 
 # dstc3-first and alex-pti-cs have no split to spare, so they stay out and check the result.
 SIZES = {

@@ -11,8 +11,8 @@ import sys
 
 import typer
 
-from sluice.connectors.cli.console import say, show_logs
-from sluice.connectors.cli.evaluate import evaluate
+from sluice.connectors.cli.eval.command import evaluate
+from sluice.connectors.cli.stderr import say, show_logs
 from sluice.state.errors import SluiceError
 
 COMMANDS: list[str] = [

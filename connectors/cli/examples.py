@@ -11,8 +11,8 @@ def examples(folder: options.Folder) -> None:
     """
     import msgspec
 
-    from sluice.engine.messages import to_wire
-    from sluice.engine.replay import Backlog
+    from sluice.engine.schema.messages import to_wire
+    from sluice.engine.storage.changelog import Backlog
     from sluice.state.folder import StateFolder
 
     with closing(StateFolder(folder).read_journal()) as journal, journal.transaction():

@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from sluice.connectors.cli import options
-from sluice.connectors.cli.console import counted, say
-from sluice.connectors.models import warn_if_compiling
+from sluice.connectors.cli.open_model import warn_if_compiling
+from sluice.connectors.cli.stderr import counted, say
 
 
 def export(
@@ -17,8 +17,8 @@ def export(
     It has every journalled change, even while the learner runs. If something was retracted since
     the last rebuild, the model is first relearnt without it.
     """
-    from sluice.engine.recovery import read_parser
-    from sluice.engine.snapshot import Snapshot
+    from sluice.engine.storage.checkpoint import read_parser
+    from sluice.engine.storage.snapshot import Snapshot
     from sluice.state.folder import StateFolder
 
     warn_if_compiling()

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sluice.connectors.cli import options
-from sluice.connectors.cli.console import counted, say
+from sluice.connectors.cli.open_model import warn_if_compiling
 from sluice.connectors.cli.outcomes import EFFECTS, Complaints, summary
-from sluice.connectors.cli.plan import PublishOptions
-from sluice.connectors.cli.stopper import Stopper
+from sluice.connectors.cli.run_options import PublishOptions
+from sluice.connectors.cli.signals import Stopper
+from sluice.connectors.cli.stderr import counted, say
 from sluice.connectors.cli.wiring import publish_last
-from sluice.connectors.models import warn_if_compiling
 from sluice.state.errors import SluiceError, StateError
 
 if TYPE_CHECKING:
-    from sluice.connectors.endpoints import Reading
-    from sluice.engine.engine import Engine
+    from sluice.connectors.cli.endpoints import Reading
+    from sluice.engine.runtime.engine import Engine
 
 _INTERRUPTED = 130
 _PHRASES = EFFECTS | {
@@ -50,14 +50,14 @@ def learn(
     publish_options = PublishOptions(publish, guard, guard_tolerance, retain)
     publish_options.check()
     stopper = Stopper()
-    from sluice.connectors.endpoints import Reading, check_endpoints
+    from sluice.connectors.cli.endpoints import Reading, check_endpoints
 
     reading = Reading(format, prune=prune)
     check_endpoints(files, "-", reading)
     publishing = publish_options.open(state)
     warn_if_compiling()
-    from sluice.engine.engine import Engine
-    from sluice.engine.trainer import train_here
+    from sluice.engine.runtime.engine import Engine
+    from sluice.engine.runtime.trainer import train_here
 
     total: Counter[str] = Counter()
     # Nobody waits for an answer, so there is one rebuild, at the end, and in this process.
@@ -83,13 +83,13 @@ def learn(
 
 
 def _learn_file(engine: "Engine", file: str, reading: "Reading", stopper: Stopper) -> Counter[str]:
-    from sluice.connectors.endpoints import open_source
+    from sluice.connectors.cli.endpoints import open_source
+    from sluice.connectors.cli.learning import LessonsOnly
+    from sluice.connectors.files.datasets import DatasetSource
+    from sluice.connectors.files.jsonl import FileSource
+    from sluice.connectors.files.sinks import NoSink
     from sluice.connectors.lines import input_name
-    from sluice.connectors.sinks import NoSink
-    from sluice.connectors.sources.datasets import DatasetSource
-    from sluice.connectors.sources.files import FileSource
-    from sluice.connectors.sources.lessons import LessonsOnly
-    from sluice.engine.loop import Loop
+    from sluice.engine.streaming.loop import Loop
 
     source = open_source(file, reading, engine.archive)
     lessons = LessonsOnly(source)

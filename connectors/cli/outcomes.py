@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from sluice.connectors.cli.console import counted, say
+from sluice.connectors.cli.stderr import counted, say
 
 if TYPE_CHECKING:
-    from sluice.engine.errors import MessageError
-    from sluice.engine.streams import Record
+    from sluice.engine.schema.errors import MessageError
+    from sluice.engine.streaming.protocols import Record
 
 EFFECTS = {
     "answered": ("request", "answered"),

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sluice.connectors.cli import options
+from sluice.connectors.cli.open_model import open_replica
 from sluice.connectors.cli.outcomes import Complaints
-from sluice.connectors.models import open_replica
 
 if TYPE_CHECKING:
-    from sluice.engine.streams import Record
+    from sluice.engine.streaming.protocols import Record
 
 
 def parse(
@@ -32,9 +32,9 @@ def parse(
     """
     if bool(texts) == (input is not None):
         raise typer.BadParameter("give either TEXT... or --input FILE")
-    from sluice.connectors.endpoints import Reading, check_endpoints, open_sink, open_source
-    from sluice.connectors.sources.datasets import RecordsSource
-    from sluice.engine.loop import Loop
+    from sluice.connectors.cli.endpoints import Reading, check_endpoints, open_sink, open_source
+    from sluice.connectors.files.datasets import RecordsSource
+    from sluice.engine.streaming.loop import Loop
 
     reading = Reading(format, as_request=True)
     if input is not None:
@@ -48,9 +48,9 @@ def parse(
 
 
 def _records(texts: list[str]) -> Iterator["Record"]:
-    from sluice.engine.decoding import read_request
-    from sluice.engine.errors import MessageError
-    from sluice.engine.streams import Record
+    from sluice.engine.schema.errors import MessageError
+    from sluice.engine.schema.validation import read_request
+    from sluice.engine.streaming.protocols import Record
 
     for number, text in enumerate(texts, 1):
         try:

@@ -3,8 +3,8 @@ from typing import Annotated
 import typer
 
 from sluice.connectors.cli import options
-from sluice.connectors.cli.console import say
-from sluice.connectors.models import open_registry
+from sluice.connectors.cli.open_model import open_registry
+from sluice.connectors.cli.stderr import say
 
 
 def rollback(

@@ -2,10 +2,10 @@ from typing import Annotated
 
 import typer
 
-from sluice.connectors.cli.console import say
 from sluice.connectors.cli.outcomes import EFFECTS, summary
-from sluice.connectors.cli.plan import Planner, with_plan_options
-from sluice.connectors.cli.stopper import Stopper
+from sluice.connectors.cli.run_options import Planner, with_plan_options
+from sluice.connectors.cli.signals import Stopper
+from sluice.connectors.cli.stderr import say
 from sluice.connectors.cli.wiring import wire
 
 

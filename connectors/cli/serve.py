@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from sluice.connectors.cli.console import say
-from sluice.connectors.cli.plan import Planner, with_plan_options
-from sluice.connectors.cli.stopper import Stopper
+from sluice.connectors.cli.run_options import Planner, with_plan_options
+from sluice.connectors.cli.signals import Stopper
+from sluice.connectors.cli.stderr import say
 from sluice.connectors.cli.wiring import wire
 from sluice.connectors.extras import require
 
@@ -56,7 +56,7 @@ def serve(
     stopper = Stopper()
     for module in ("starlette", "uvicorn", "prometheus_client"):
         require(module, "http", "serve")
-    from sluice.connectors.http.access import Tokens, is_loopback
+    from sluice.connectors.http.auth import Tokens, is_loopback
     from sluice.connectors.http.server import address_of, reserve, serving
 
     _check_tokens(token, parse_token, is_exposed=not is_loopback(host))

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sluice.connectors.cli import options
-from sluice.connectors.cli.console import say
-from sluice.connectors.models import open_registry
+from sluice.connectors.cli.open_model import open_registry
+from sluice.connectors.cli.stderr import say
 
 if TYPE_CHECKING:
-    from sluice.state.registry import Entry
+    from sluice.state.registry.index import Entry
 
 _ROW = "{:>8} {:>10} {:>10} {:>8}  {:19}  {:>11}  {}"
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sluice.connectors.cli import options
-from sluice.connectors.cli.console import counted
-from sluice.connectors.models import model_status
-from sluice.connectors.terminal import printable
+from sluice.connectors.cli.open_model import model_status
+from sluice.connectors.cli.stderr import counted
+from sluice.connectors.cli.terminal import printable
 
 if TYPE_CHECKING:
-    from sluice.engine.status import Status
+    from sluice.engine.storage.status import Status
 
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import typer
 
-from sluice.connectors.cli.console import say
+from sluice.connectors.cli.open_model import open_replica, registry_at, warn_if_compiling
 from sluice.connectors.cli.outcomes import Complaints
-from sluice.connectors.cli.plan import Plan
-from sluice.connectors.cli.stopper import Stopper
+from sluice.connectors.cli.run_options import Plan
+from sluice.connectors.cli.signals import Stopper
+from sluice.connectors.cli.stderr import say
 from sluice.connectors.kafka.address import is_kafka
-from sluice.connectors.models import open_replica, registry_at, warn_if_compiling
 from sluice.state.folder import StateFolder
 
 if TYPE_CHECKING:
-    from sluice.engine.engine import Engine
-    from sluice.engine.loop import Loop
-    from sluice.engine.publisher import Publisher
-    from sluice.engine.replica import Replica
-    from sluice.engine.streams import RejectSink
+    from sluice.engine.runtime.engine import Engine
+    from sluice.engine.serving.publisher import Publisher
+    from sluice.engine.serving.replica import Replica
+    from sluice.engine.streaming.loop import Loop
+    from sluice.engine.streaming.protocols import RejectSink
 
 _WAITING_SECONDS = 0.2
 _GRACE_SECONDS = 5.0
@@ -37,8 +37,8 @@ class Wired(NamedTuple):
 @contextmanager
 def wire(plan: Plan, stopper: Stopper, *, serving: bool = False) -> Iterator[Wired]:
     """The caller runs the loop. Unless that raises, the model is then published a last time."""
-    from sluice.connectors import endpoints
-    from sluice.engine.loop import Loop
+    from sluice.connectors.cli import endpoints
+    from sluice.engine.streaming.loop import Loop
 
     reading = endpoints.Reading(plan.format, plan.follow)
     topics = None
@@ -87,7 +87,7 @@ def publish_last(publisher: "Publisher") -> None:
 
 def _open_engine(plan: Plan) -> "Engine":
     warn_if_compiling()
-    from sluice.engine.engine import Engine
+    from sluice.engine.runtime.engine import Engine
 
     return Engine(plan.state, keep_requests=plan.keep_requests)
 

@@ -13,7 +13,7 @@ from sluice.connectors.formats.files import (
 )
 from sluice.connectors.formats.markup import split_acts
 from sluice.connectors.formats.rows import Row, Unused
-from sluice.engine.errors import MessageError, shown
+from sluice.engine.schema.errors import MessageError, shown
 from sluice.state.errors import SluiceError
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from sluice.connectors.formats.files import bare_name, files_under, read_text_rows
 from sluice.connectors.formats.rows import Row, Unused
 from sluice.connectors.formats.tags import tagged
-from sluice.engine.errors import MessageError
+from sluice.engine.schema.errors import MessageError
 from sluice.state.errors import SluiceError
 
 

@@ -11,8 +11,8 @@ from sluice.connectors.formats.files import read_text_lines
 from sluice.connectors.formats.rows import Row, Unused
 from sluice.connectors.formats.tags import is_tag, tagged
 from sluice.connectors.lines import input_name
-from sluice.engine.errors import MessageError, shown
-from sluice.engine.limits import MAX_CHARACTERS
+from sluice.engine.schema.errors import MessageError, shown
+from sluice.engine.schema.limits import MAX_CHARACTERS
 
 _COMMENT = re.compile(r"#\s*(?P<key>[\w.-]+)\s*[=:]\s*(?P<value>.*)")
 _KEYS = ("id", "sent_id", "text", "intent")

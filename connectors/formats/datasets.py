@@ -15,9 +15,9 @@ from sluice.connectors.formats.files import check_bytes, check_rows
 from sluice.connectors.formats.records import interpret, record_of
 from sluice.connectors.formats.rows import Row, Unused
 from sluice.connectors.lines import input_name, read_lines
-from sluice.engine.errors import MessageError
-from sluice.engine.messages import Example, Message, Request
-from sluice.engine.streams import Record
+from sluice.engine.schema.errors import MessageError
+from sluice.engine.schema.messages import Example, Message, Request
+from sluice.engine.streaming.protocols import Record
 
 
 @dataclass(frozen=True)

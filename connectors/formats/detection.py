@@ -14,8 +14,8 @@ from sluice.connectors.formats.files import (
     read_json_values,
 )
 from sluice.connectors.lines import STANDARD_STREAM
-from sluice.engine.decoding import decode_json
-from sluice.engine.errors import MessageError, shown
+from sluice.engine.schema.errors import MessageError, shown
+from sluice.engine.schema.validation import decode_json
 from sluice.state.errors import SluiceError
 
 # The module and function that read each format but JSON Lines, which is a stream.
@@ -24,7 +24,7 @@ READERS = {
     "text": "plain:read_text",
     "csv": "tables:read_table",
     "tsv": "tables:read_table",
-    "rasa": "rasa:read_rasa",
+    "rasa": "rasa.project:read_rasa",
     "snips": "snips:read_snips",
     "conll": "conll:read_conll",
     "bio": "bio:read_bio",

@@ -9,8 +9,8 @@ from msgspec import Struct
 from sluice.connectors.formats.files import bare_name, beside, extension, files_under, read_json
 from sluice.connectors.formats.rows import Row, Unused
 from sluice.connectors.formats.shapes import Scalar, shaped_file
-from sluice.engine.errors import MessageError
-from sluice.engine.items import Item
+from sluice.engine.schema.dialogue_acts import Item
+from sluice.engine.schema.errors import MessageError
 from sluice.state.errors import SluiceError
 
 _LOG, _LABEL = "log.json", "label.json"

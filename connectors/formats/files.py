@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from sluice.connectors.lines import input_name, open_bytes, read_lines
-from sluice.engine import fields
-from sluice.engine.decoding import decode_json
-from sluice.engine.errors import MessageError
-from sluice.engine.limits import MAX_DATASET_BYTES, MAX_DATASET_ROWS
+from sluice.engine.schema import fields
+from sluice.engine.schema.errors import MessageError
+from sluice.engine.schema.limits import MAX_DATASET_BYTES, MAX_DATASET_ROWS
+from sluice.engine.schema.validation import decode_json
 from sluice.state.errors import SluiceError
 
 _NOT_SPACE = re.compile(r"\S")

@@ -4,9 +4,9 @@ import json
 import re
 from typing import Any
 
-from sluice.engine.errors import MessageError, shown
-from sluice.engine.fields import over_limit
-from sluice.engine.limits import MAX_CHARACTERS, MAX_NAME_CHARACTERS
+from sluice.engine.schema.errors import MessageError, shown
+from sluice.engine.schema.fields import over_limit
+from sluice.engine.schema.limits import MAX_CHARACTERS, MAX_NAME_CHARACTERS
 
 # No part may hold the bracket that opens it, so a line of stray brackets is read in linear time.
 _SPAN = re.compile(

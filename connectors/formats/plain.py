@@ -6,7 +6,7 @@ from pathlib import Path
 from sluice.connectors.formats.files import read_json_values
 from sluice.connectors.formats.rows import Row, Unused
 from sluice.connectors.lines import input_name, read_lines
-from sluice.engine.errors import MessageError
+from sluice.engine.schema.errors import MessageError
 
 
 def read_json(path: Path, unused: Unused) -> Iterator[Row]:

@@ -12,10 +12,10 @@ import msgspec
 from msgspec import Struct, field
 
 from sluice.connectors.formats.shapes import shaped
-from sluice.engine.errors import MessageError, shown
-from sluice.engine.fields import read_text
-from sluice.engine.limits import MAX_HYPOTHESES
-from sluice.engine.messages import Hypothesis
+from sluice.engine.schema.errors import MessageError, shown
+from sluice.engine.schema.fields import read_text
+from sluice.engine.schema.limits import MAX_HYPOTHESES
+from sluice.engine.schema.messages import Hypothesis
 
 Heard = list[Hypothesis] | None  # None for a record that is not a final result
 

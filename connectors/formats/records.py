@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
-from sluice.connectors.formats import rasa_events, recognisers
+from sluice.connectors.formats import recognisers
+from sluice.connectors.formats.rasa import events
 from sluice.connectors.lines import Line
-from sluice.engine.decoding import decode_record, read_message, read_request, readable_id
-from sluice.engine.errors import MessageError
-from sluice.engine.messages import Message, Skipped
-from sluice.engine.streams import Record
+from sluice.engine.schema.errors import MessageError
+from sluice.engine.schema.messages import Message, Skipped
+from sluice.engine.schema.validation import decode_record, read_message, read_request, readable_id
+from sluice.engine.streaming.protocols import Record
 
 _FOREIGN_KEYS = recognisers.KEYS | {"event"}
 _EDIT_KEYS = ("amend", "retract", "values", "remove_values")
@@ -57,8 +58,8 @@ def _is_edit(data: dict[str, Any]) -> bool:
 
 def _translated(data: dict[str, Any]) -> dict[str, Any] | None:
     """The same message in the contract's keys, or None if it holds no utterance."""
-    if rasa_events.is_event(data):
-        return rasa_events.utterance(data)
+    if events.is_event(data):
+        return events.utterance(data)
     try:
         return recognisers.utterance(data)
     except MessageError as error:

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any, NamedTuple
 
-from sluice.engine.errors import MessageError
+from sluice.engine.schema.errors import MessageError
 
 
 class Row(NamedTuple):

@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from sluice.engine.errors import MessageError
+from sluice.engine.schema.errors import MessageError
 from sluice.state.errors import SluiceError
 
 T = TypeVar("T")

@@ -11,7 +11,7 @@ from sluice.connectors.formats.gazetteers import Gazetteers
 from sluice.connectors.formats.rows import Row, Unused
 from sluice.connectors.formats.shapes import Scalar, shaped, shaped_file
 from sluice.connectors.lines import input_name
-from sluice.engine.errors import MessageError, shown
+from sluice.engine.schema.errors import MessageError, shown
 
 
 class _Chunk(Struct):

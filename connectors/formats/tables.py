@@ -16,10 +16,10 @@ from sluice.connectors.formats.markup import (
 )
 from sluice.connectors.formats.rows import Row, Unused
 from sluice.connectors.lines import input_name
-from sluice.engine.decoding import decode_record
-from sluice.engine.errors import MessageError, shown
-from sluice.engine.fields import over_limit
-from sluice.engine.limits import MAX_ROW_CHARACTERS
+from sluice.engine.schema.errors import MessageError, shown
+from sluice.engine.schema.fields import over_limit
+from sluice.engine.schema.limits import MAX_ROW_CHARACTERS
+from sluice.engine.schema.validation import decode_record
 from sluice.state.errors import SluiceError
 
 _COLUMNS = ("text", "intent", "acts", "slots", "context", "id", "out_of_scope", "pin")

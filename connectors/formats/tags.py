@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from sluice.engine.errors import MessageError, shown
+from sluice.engine.schema.errors import MessageError, shown
 
 _TAG = re.compile(r"O|(?P<position>[BIESLU])-(?P<slot>.+)")
 

@@ -6,7 +6,7 @@ import yaml
 
 from sluice.connectors.formats.files import past_limit, read_document, too_deep
 from sluice.connectors.lines import input_name
-from sluice.engine.limits import MAX_DATASET_BYTES, MAX_DATASET_ROWS, MAX_NESTING
+from sluice.engine.schema.limits import MAX_DATASET_BYTES, MAX_DATASET_ROWS, MAX_NESTING
 from sluice.state.errors import SluiceError
 
 _LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader

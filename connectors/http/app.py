@@ -15,8 +15,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from sluice.connectors.http.access import Guard, Tokens
-from sluice.connectors.http.inspection import SNAPSHOT_TYPE, Inspection
+from sluice.connectors.http.auth import Guard, Tokens
+from sluice.connectors.http.learn_routes import PAGE, Teaching
 from sluice.connectors.http.metrics import MEDIA_TYPE, Metrics, Timer
 from sluice.connectors.http.openapi import (
     Amend,
@@ -26,22 +26,22 @@ from sluice.connectors.http.openapi import (
     RasaQuery,
     describe,
 )
-from sluice.connectors.http.parsing import Parsing
+from sluice.connectors.http.parse_routes import Parsing
 from sluice.connectors.http.rasa import RasaProtocol
 from sluice.connectors.http.replies import RASA_PATH, HttpError, failure, reply
-from sluice.connectors.http.teaching import PAGE, Teaching
-from sluice.engine.errors import MessageError
-from sluice.engine.messages import Example, Request, Retraction, ValueChange
-from sluice.engine.replica import Replica
-from sluice.engine.results import Result
-from sluice.engine.review import Doubt
-from sluice.engine.status import Status
-from sluice.engine.streams import Receipt
+from sluice.connectors.http.status_routes import SNAPSHOT_TYPE, Inspection
+from sluice.engine.runtime.review import Doubt
+from sluice.engine.schema.errors import MessageError
+from sluice.engine.schema.messages import Example, Request, Retraction, ValueChange
+from sluice.engine.schema.results import Result
+from sluice.engine.serving.replica import Replica
+from sluice.engine.storage.status import Status
+from sluice.engine.streaming.protocols import Receipt
 from sluice.state.errors import SluiceError
-from sluice.state.kept import Rejection
+from sluice.state.retention import Rejection
 
 if TYPE_CHECKING:
-    from sluice.engine.engine import Engine
+    from sluice.engine.runtime.engine import Engine
 
 log = logging.getLogger(__name__)
 

@@ -6,11 +6,11 @@ from starlette.requests import Request
 
 from sluice.connectors.formats import interpret
 from sluice.connectors.http.replies import HttpError
-from sluice.engine.decoding import decode_record
-from sluice.engine.errors import MessageError
-from sluice.engine.fields import expected
-from sluice.engine.limits import MAX_MESSAGE_BYTES
-from sluice.engine.messages import Message
+from sluice.engine.schema.errors import MessageError
+from sluice.engine.schema.fields import expected
+from sluice.engine.schema.limits import MAX_MESSAGE_BYTES
+from sluice.engine.schema.messages import Message
+from sluice.engine.schema.validation import decode_record
 
 MAX_BODY_BYTES = MAX_MESSAGE_BYTES
 MAX_MESSAGES = 100_000  # in one body

@@ -8,9 +8,9 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from sluice.connectors.http.access import Right, right_needed
+from sluice.connectors.http.auth import Right, right_needed
 from sluice.connectors.http.replies import RASA_PATH, RasaFailure
-from sluice.engine.results import Refusal
+from sluice.engine.schema.results import Refusal
 
 Schema = dict[str, Any]
 JSON = "application/json"

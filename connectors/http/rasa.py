@@ -6,15 +6,15 @@ from typing import Any
 from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 
-from sluice.connectors.http.access import Right, Tokens, token_in
+from sluice.connectors.http.auth import Right, Tokens, token_in
 from sluice.connectors.http.bodies import read_body
-from sluice.connectors.http.parsing import Parsing
+from sluice.connectors.http.parse_routes import Parsing
 from sluice.connectors.http.replies import reply
-from sluice.engine.decoding import decode_record
-from sluice.engine.errors import MessageError
-from sluice.engine.fields import expected, read_meta, read_text
-from sluice.engine.messages import Request
-from sluice.engine.results import IntentScore, Result, SlotValue
+from sluice.engine.schema.errors import MessageError
+from sluice.engine.schema.fields import expected, read_meta, read_text
+from sluice.engine.schema.messages import Request
+from sluice.engine.schema.results import IntentScore, Result, SlotValue
+from sluice.engine.schema.validation import decode_record
 
 # The body is read before its token is known, so it may hold little more than the longest text.
 MAX_RASA_BYTES = 128 * 1024

@@ -5,8 +5,8 @@ from http import HTTPStatus
 import msgspec
 from starlette.responses import Response
 
-from sluice.engine.errors import MessageError
-from sluice.engine.results import Refusal
+from sluice.engine.schema.errors import MessageError
+from sluice.engine.schema.results import Refusal
 
 RASA_PATH = "/model/parse"
 RASA_VERSION = "3.6"  # whose protocol is spoken there

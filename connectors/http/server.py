@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 import uvicorn
 from starlette.types import ASGIApp
 
-from sluice.connectors.http.access import Tokens
+from sluice.connectors.http.auth import Tokens
 from sluice.state.errors import SluiceError
 
 if TYPE_CHECKING:
-    from sluice.engine.engine import Engine
-    from sluice.engine.replica import Replica
+    from sluice.engine.runtime.engine import Engine
+    from sluice.engine.serving.replica import Replica
 
 _BACKLOG = 2048
 _GRACE_SECONDS = 10  # for the requests in hand, at a stop

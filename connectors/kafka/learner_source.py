@@ -10,12 +10,12 @@ from sluice.connectors.kafka.cluster import Unreachable
 from sluice.connectors.kafka.options import KafkaOptions
 from sluice.connectors.kafka.settings import Settings
 from sluice.connectors.kafka.source import Offsets, TopicSource
-from sluice.engine.streams import Positions
-from sluice.engine.threads import Ticker
+from sluice.engine.runtime.threads import Ticker
+from sluice.engine.streaming.protocols import Positions
 from sluice.state.errors import SluiceError
 
 if TYPE_CHECKING:
-    from sluice.engine.engine import Engine
+    from sluice.engine.runtime.engine import Engine
 
 log = logging.getLogger(__name__)
 

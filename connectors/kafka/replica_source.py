@@ -7,11 +7,11 @@ from typing import Any
 from kafka import ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition, errors
 
 from sluice.connectors.kafka.address import Address
-from sluice.connectors.kafka.group_consumer import GroupConsumer
+from sluice.connectors.kafka.compat import GroupConsumer
 from sluice.connectors.kafka.options import KafkaOptions
 from sluice.connectors.kafka.settings import Settings
 from sluice.connectors.kafka.source import Offsets, TopicSource
-from sluice.engine.streams import Answerer, Positions
+from sluice.engine.streaming.protocols import Answerer, Positions
 
 log = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ from kafka import KafkaProducer, errors
 from kafka.partitioner import StickyPartitioner
 
 from sluice.connectors.kafka.cluster import OUTAGE_SECONDS, PATIENCE_MS, Cluster, Unreachable
-from sluice.engine.errors import MessageError
-from sluice.engine.limits import MAX_MESSAGE_BYTES
-from sluice.engine.results import Fault, Refusal, Result
-from sluice.engine.streams import Record
+from sluice.engine.schema.errors import MessageError
+from sluice.engine.schema.limits import MAX_MESSAGE_BYTES
+from sluice.engine.schema.results import Fault, Refusal, Result
+from sluice.engine.streaming.protocols import Record
 from sluice.state.errors import SluiceError
 
 _PRODUCER = {

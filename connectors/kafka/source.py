@@ -15,8 +15,8 @@ from sluice.connectors.kafka.address import Address
 from sluice.connectors.kafka.cluster import PATIENCE_MS, Cluster, Topic, Unreachable
 from sluice.connectors.kafka.options import KafkaOptions
 from sluice.connectors.kafka.settings import Settings
-from sluice.engine.errors import MessageError
-from sluice.engine.streams import Answerer, Batch, Positions, Record
+from sluice.engine.schema.errors import MessageError
+from sluice.engine.streaming.protocols import Answerer, Batch, Positions, Record
 from sluice.state.errors import SluiceError
 
 log = logging.getLogger(__name__)

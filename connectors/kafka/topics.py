@@ -12,11 +12,11 @@ from sluice.connectors.kafka.options import KafkaOptions
 from sluice.connectors.kafka.replica_source import ReplicaSource
 from sluice.connectors.kafka.settings import Settings
 from sluice.connectors.kafka.sinks import DeadLetters, KafkaSink
-from sluice.engine.streams import Answerer, Sink, Source
+from sluice.engine.streaming.protocols import Answerer, Sink, Source
 from sluice.state.errors import SluiceError
 
 if TYPE_CHECKING:
-    from sluice.engine.engine import Engine
+    from sluice.engine.runtime.engine import Engine
 
 _LEARNER_GROUP = re.compile(r".*-learner-[0-9a-f]{16}")
 

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sluice.engine.compiled import inline, kernel, routine, step
-from sluice.engine.hashing import mix, mix3
-from sluice.engine.tables import Array, Struct, add, count
-from sluice.engine.text import LETTER, SOFT
-from sluice.engine.tokens import BLANK, EDGE, Words, hypothesis_tokens
+from sluice.engine.numeric.hashing import mix, mix3
+from sluice.engine.numeric.jit import inline, kernel, routine, step
+from sluice.engine.numeric.tables import Array, Struct, add, count
+from sluice.engine.text.characters import LETTER, SOFT
+from sluice.engine.text.tokenizer import BLANK, EDGE, Words, hypothesis_tokens
 
 LONGEST_NGRAM = 4
 LONGEST_SKIP = 3

@@ -10,9 +10,9 @@ import numpy as np
 from river import linear_model, optim
 from river.utils import VectorDict
 
-from sluice.engine.acts.scoring import INTERCEPT
-from sluice.engine.compiled import kernel
-from sluice.engine.tables import Array, Rows
+from sluice.engine.acts.classifier import INTERCEPT
+from sluice.engine.numeric.jit import kernel
+from sluice.engine.numeric.tables import Array, Rows
 
 
 @kernel

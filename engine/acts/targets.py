@@ -3,13 +3,14 @@
 import struct
 from typing import NamedTuple
 
-from sluice.engine.acts.scoring import ABSTRACT, SPECIALISED
-from sluice.engine.hashing import name_key
-from sluice.engine.items import read_item
-from sluice.engine.messages import Example
-from sluice.engine.models import Models
-from sluice.engine.speech import heard_texts
-from sluice.engine.text import HYPOTHESIS_BREAK, to_glyphs
+from sluice.engine.acts.classifier import ABSTRACT, SPECIALISED
+from sluice.engine.features.gazetteer import Lexicon
+from sluice.engine.features.utterance import heard_texts
+from sluice.engine.numeric.hashing import name_key
+from sluice.engine.numeric.vocabulary import Labels
+from sluice.engine.schema.dialogue_acts import read_item
+from sluice.engine.schema.messages import Example
+from sluice.engine.text.characters import HYPOTHESIS_BREAK, to_glyphs
 
 # A value that was said and not heard gets a specialised classifier once that has happened this
 # often. One that no words spell out gets it at once, since nothing else could learn it.
@@ -24,10 +25,14 @@ class Targets(NamedTuple):
 
 
 def read_targets(
-    models: Models, example: Example, said: set[tuple[str, str | None]], misses: dict[str, int]
+    labels: Labels,
+    lexicon: Lexicon,
+    example: Example,
+    said: set[tuple[str, str | None]],
+    misses: dict[str, int],
 ) -> Targets:
     """`said` has the slots and values found in the transcript. `misses` counts earlier misses."""
-    labels, keys, items, served, missed = models.items.labels, [], [], [], []
+    keys, items, served, missed = [], [], [], []
     heard: list[tuple[int, ...]] | None = None
     for act in dict.fromkeys(example.acts or ()):
         kind, slot, value = read_item(act)
@@ -37,7 +42,7 @@ def read_targets(
             continue
         if heard is None:
             glyphs = HYPOTHESIS_BREAK.join(map(to_glyphs, heard_texts(example)))
-            heard = models.lexicon.read(glyphs)[1].tolist()
+            heard = lexicon.read(glyphs)[1].tolist()
         abstract, own, key = f"{kind}({slot}=)", name_key(slot), name_key(value)
         keys += [name_key(abstract), key]
         holders = {

@@ -1,9 +1,8 @@
 """What a learner would hold at the end of a stream, without learning it."""
 
-from sluice.engine import fields
-from sluice.engine.decoding import merge
-from sluice.engine.errors import MessageError
-from sluice.engine.messages import (
+from sluice.engine.schema import fields
+from sluice.engine.schema.errors import MessageError
+from sluice.engine.schema.messages import (
     Amendment,
     Change,
     Example,
@@ -12,6 +11,7 @@ from sluice.engine.messages import (
     Retraction,
     ValueChange,
 )
+from sluice.engine.schema.validation import merge
 
 
 class Holdings:

@@ -8,11 +8,11 @@ from typing import Literal
 import msgspec
 
 from sluice.engine.evaluation.scorecard import as_heard, plain_words
-from sluice.engine.fitting import fit
-from sluice.engine.learner import Learner
-from sluice.engine.messages import Change, Example
-from sluice.engine.parser import Parser
-from sluice.engine.results import Result
+from sluice.engine.pipeline.parser import Parser
+from sluice.engine.schema.messages import Change, Example
+from sluice.engine.schema.results import Result
+from sluice.engine.training.batch import fit
+from sluice.engine.training.online import Learner
 
 Answer = tuple[Example, Result]
 Split = tuple[Sequence[Change], Sequence[Example]]  # what to learn, and what to score

@@ -3,10 +3,10 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
+from sluice.engine.evaluation.metrics import Guess, Share, Tally
 from sluice.engine.evaluation.report import Abstention, Accuracy, Report
-from sluice.engine.evaluation.tallies import Guess, Share, Tally
-from sluice.engine.messages import Example, Request, Slot
-from sluice.engine.results import Result, SlotValue
+from sluice.engine.schema.messages import Example, Request, Slot
+from sluice.engine.schema.results import Result, SlotValue
 
 ITEM_THRESHOLD = 0.5  # the contract's: items at or above it are the decision
 

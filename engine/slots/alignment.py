@@ -6,12 +6,12 @@ from typing import Literal, NamedTuple
 
 from rapidfuzz import fuzz
 
-from sluice.engine.hashing import name_key
-from sluice.engine.items import read_item
-from sluice.engine.messages import Example
-from sluice.engine.tables import Array
-from sluice.engine.text import SOFT
-from sluice.engine.tokens import tokens_of
+from sluice.engine.numeric.hashing import name_key
+from sluice.engine.numeric.tables import Array
+from sluice.engine.schema.dialogue_acts import read_item
+from sluice.engine.schema.messages import Example
+from sluice.engine.text.characters import SOFT
+from sluice.engine.text.tokenizer import tokens_of
 
 LIKENESS = 70  # per cent of characters shared: `center` for centre, `Anděla` for Anděl
 SHORTEST_ALIKE = 4  # shorter words resemble each other by chance

@@ -11,13 +11,13 @@ import numpy as np
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
-from sluice.engine.hashing import name_key
-from sluice.engine.lexicon import MISHEARING, Lexicon, Use
-from sluice.engine.messages import Example, ValueChange
+from sluice.engine.features.gazetteer import MISHEARING, Lexicon, Use
+from sluice.engine.features.utterance import encode_text, heard_texts
+from sluice.engine.numeric.hashing import name_key
+from sluice.engine.schema.messages import Example, ValueChange
 from sluice.engine.slots.alignment import Aligned, align
-from sluice.engine.slots.glossary import FILLER, OFF_TOPIC, SPAN, UNLABELLED, Glossary
-from sluice.engine.speech import encode_text, heard_texts
-from sluice.engine.text import to_glyphs
+from sluice.engine.slots.inventory import FILLER, OFF_TOPIC, SPAN, UNLABELLED, Glossary
+from sluice.engine.text.characters import to_glyphs
 
 SOUNDS_ALIKE = 40  # per cent of characters that a mishearing shares with its value
 

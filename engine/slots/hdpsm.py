@@ -10,10 +10,10 @@ its count follows from the others and a slot that appears late needs no earlier 
 
 import numpy as np
 
-from sluice.engine.compiled import inline, step
-from sluice.engine.hashing import mix, mix3, uniform
-from sluice.engine.tables import Array, Struct, add, claim, count, find
-from sluice.engine.tokens import BLANK
+from sluice.engine.numeric.hashing import mix, mix3, uniform
+from sluice.engine.numeric.jit import inline, step
+from sluice.engine.numeric.tables import Array, Struct, add, claim, count, find
+from sluice.engine.text.tokenizer import BLANK
 
 # The paper gives no settings. These reproduce its Table 2.
 CONCENTRATION = 1.0

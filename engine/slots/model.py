@@ -4,15 +4,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from sluice.engine.compiled import inline, kernel, step
-from sluice.engine.hashing import mix
-from sluice.engine.slots import hdpsm, words
-from sluice.engine.slots.crf import Crf, CrfTables
-from sluice.engine.slots.glossary import RESERVED_SLOTS, SPAN, Glossary, GlossaryTables
+from sluice.engine.features.utterance import context_items, decode, most_tokens
+from sluice.engine.numeric.hashing import mix
+from sluice.engine.numeric.jit import inline, kernel, step
+from sluice.engine.numeric.tables import Array, Counts, Document, Struct, require
+from sluice.engine.slots import hdpsm, language_models
+from sluice.engine.slots.crf.lattice import Crf, CrfTables
+from sluice.engine.slots.inventory import RESERVED_SLOTS, SPAN, Glossary, GlossaryTables
 from sluice.engine.slots.recall import remember, text_key
-from sluice.engine.speech import context_items, decode, most_tokens
-from sluice.engine.tables import Array, Counts, Document, Struct, require
-from sluice.engine.tokens import phrase_key
+from sluice.engine.text.tokenizer import phrase_key
 
 CONTENT, FILLERS = 81, 82  # the two HDPSMs
 BEGINNING, MIDDLE, ENDING = range(3)
@@ -52,7 +52,7 @@ def _count_words(
     speech = decode(text, 0)
     spans = np.frombuffer(held, SPAN)
     tokens, context = speech.words.tokens, speech.context
-    words.count_frame(cells, intent, slots, tokens, spans, context, amount)
+    language_models.count_frame(cells, intent, slots, tokens, spans, context, amount)
     remember(cells, text_key(intent, tokens, context), spans, amount)
 
 
@@ -98,7 +98,9 @@ class SlotModel:
         per_span = context_items(text) + 2 * hdpsm.KEYS_PER_PHRASE
         for_characters = len(text) // 2  # the HDPSMs may add two keys for each glyph
         for_spans = len(spans) // SPAN.itemsize * per_span
-        self._counts.reserve(most_tokens(text) * words.KEYS_PER_TOKEN + for_characters + for_spans)
+        self._counts.reserve(
+            most_tokens(text) * language_models.KEYS_PER_TOKEN + for_characters + for_spans
+        )
         _count_words(self._counts.cells, self.glossary.slots.table, intent, text, spans, amount)
 
     def dump(self) -> Document:

@@ -3,10 +3,10 @@
 The latest labelling is kept. It is recalled while no fewer examples agree with it than disagree.
 """
 
-from sluice.engine.compiled import step
-from sluice.engine.hashing import mix, mix3
-from sluice.engine.tables import Array, add, claim, count, find
-from sluice.engine.tokens import phrase_key
+from sluice.engine.numeric.hashing import mix, mix3
+from sluice.engine.numeric.jit import step
+from sluice.engine.numeric.tables import Array, add, claim, count, find
+from sluice.engine.text.tokenizer import phrase_key
 
 _TEXT, _FRAME, _SPAN = range(71, 74)
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from sluice.connectors.formats import read_dataset
-from sluice.engine.errors import MessageError
-from sluice.engine.messages import Example, ValueChange
+from sluice.engine.schema.errors import MessageError
+from sluice.engine.schema.messages import Example, ValueChange
 
 FIXTURES = Path(__file__).parent / "fixtures"
 

@@ -11,17 +11,17 @@ import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reading import FIXTURES, messages, spans, write
-from test_recognisers import HEARD, USER
-from test_untidy_files import FILES
 
 from sluice.connectors.formats import decode
 from sluice.connectors.formats.markup import read_markup, split_acts
-from sluice.engine.decoding import merge, read_message
-from sluice.engine.errors import MessageError
-from sluice.engine.items import Item, read_item
-from sluice.engine.messages import Amendment, Example, Request, Skipped, to_wire
+from sluice.engine.schema.dialogue_acts import Item, read_item
+from sluice.engine.schema.errors import MessageError
+from sluice.engine.schema.messages import Amendment, Example, Request, Skipped, to_wire
+from sluice.engine.schema.validation import merge, read_message
 from sluice.state.errors import SluiceError
+from tests.formats.reading import FIXTURES, messages, spans, write
+from tests.formats.test_recognisers import HEARD, USER
+from tests.formats.test_untidy_files import FILES
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 

@@ -4,11 +4,11 @@ import json
 import shutil
 
 import pytest
-from reading import FIXTURES, examples, faults, frames, messages, spans, values, write
 
 from sluice.connectors.formats import detect, read_dataset, read_records
-from sluice.engine.messages import Example, Hypothesis, Request
+from sluice.engine.schema.messages import Example, Hypothesis, Request
 from sluice.state.errors import SluiceError
+from tests.formats.reading import FIXTURES, examples, faults, frames, messages, spans, values, write
 
 LONDON = {"London": ("London", "the smoke")}
 

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 import pytest
-from reading import faults, messages, write
 
-from sluice.engine import limits
+from sluice.engine.schema import limits
+from tests.formats.reading import faults, messages, write
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = "".join((DOCS / name).read_text(encoding="utf-8") for name in ("messages.md", "formats.md"))

@@ -3,11 +3,11 @@
 import json
 
 import pytest
-from reading import write
 
 from sluice.connectors.formats import decode, interpret, read_records
-from sluice.engine.errors import MessageError
-from sluice.engine.messages import Example, Hypothesis, Request, Skipped
+from sluice.engine.schema.errors import MessageError
+from sluice.engine.schema.messages import Example, Hypothesis, Request, Skipped
+from tests.formats.reading import write
 
 A, B = "dim the hall", "dim the whole"
 SILENCE = [Hypothesis("")]

@@ -1,9 +1,9 @@
 """Real files from other projects, which are kept beside the public corpora."""
 
 import pytest
-from reading import examples, faults, messages, values
 
 from benchmarks.corpora import FOLDER
+from tests.formats.reading import examples, faults, messages, values
 
 SAMPLES = FOLDER.parent / "samples"
 pytestmark = pytest.mark.skipif(not SAMPLES.is_dir(), reason=f"no sample files in {SAMPLES}")

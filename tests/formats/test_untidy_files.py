@@ -10,12 +10,12 @@ import tracemalloc
 
 import pytest
 import yaml
-from reading import FIXTURES, messages, write
 
 from sluice.connectors.formats import read_dataset
-from sluice.engine import limits
-from sluice.engine.errors import MessageError
+from sluice.engine.schema import limits
+from sluice.engine.schema.errors import MessageError
 from sluice.state.errors import SluiceError
+from tests.formats.reading import FIXTURES, messages, write
 
 JSON_FILES = ["rasa.json", "snips.json", "messages.json", "dstc/ontology_town.json"]
 FILES = [

@@ -9,7 +9,7 @@ from datetime import timedelta
 import httpx
 import pytest
 
-from sluice.connectors.http.access import Tokens
+from sluice.connectors.http.auth import Tokens
 from sluice.connectors.http.server import address_of, reserve, serving
 from tests.support import lessons
 

@@ -6,8 +6,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from sluice.engine.feeds import PathFeed
-from sluice.engine.replica import Replica
+from sluice.engine.serving.feeds import PathFeed
+from sluice.engine.serving.replica import Replica
 from tests.support import ZORBLAT, batch, example
 
 CHROMIUM = shutil.which("chromium")

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from sluice.connectors.http.server import reserve
-from sluice.state.registry import Registry
+from sluice.state.registry.index import Registry
 from tests.support import ZORBLAT, append, as_lines, from_lines, lessons, wait_until
 
 

@@ -9,7 +9,7 @@ import pytest
 from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
 
 from benchmarks.broker import HOST, free_ports
-from sluice.connectors import endpoints, models
+from sluice.connectors.cli import endpoints, open_model
 from sluice.connectors.kafka import cluster
 from sluice.connectors.kafka.address import Address
 from sluice.connectors.kafka.options import KafkaOptions
@@ -131,7 +131,7 @@ def test_a_missing_extra_is_named(monkeypatch):
     with pytest.raises(SluiceError, match=r"pip install 'sluice-slu\[kafka\]'"):
         endpoints.open_topics([], "-", None, KafkaOptions())
     with pytest.raises(SluiceError, match=r"pip install 'sluice-slu\[s3\]'"):
-        models.open_registry("s3://bucket")
+        open_model.open_registry("s3://bucket")
 
 
 @pytest.mark.parametrize(

@@ -20,8 +20,8 @@ from sluice.connectors.kafka.options import KafkaOptions
 from sluice.connectors.kafka.settings import Settings
 from sluice.connectors.kafka.topics import Topics
 from sluice.engine import SluiceError
-from sluice.engine.loop import Loop
-from sluice.engine.status import read_status
+from sluice.engine.storage.status import read_status
+from sluice.engine.streaming.loop import Loop
 from tests.stored import copy_of, each_release
 from tests.support import ListSink, append, lessons, wait_until
 

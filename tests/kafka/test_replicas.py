@@ -13,7 +13,7 @@ from benchmarks.broker import Broker
 from benchmarks.broker.client import Client, Topic
 from sluice.connectors.kafka.options import KafkaOptions
 from sluice.connectors.kafka.topics import Topics
-from sluice.engine.status import Reporter, Status, read_status
+from sluice.engine.storage.status import Reporter, Status, read_status
 from tests.support import ZORBLAT, lessons, wait_until
 
 QUICK_TO_LEAVE = os.environ | {"SLUICE_KAFKA_SESSION_TIMEOUT_MS": "6000"}

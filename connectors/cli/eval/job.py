@@ -1,0 +1,130 @@
+"""The work of `sluice eval`: read the files, then score them in one of four ways."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from sluice.connectors.cli.open_model import open_replica, warn_if_compiling
+from sluice.connectors.cli.stderr import counted, say
+from sluice.connectors.formats import detect, read_dataset, read_records
+from sluice.engine.evaluation import curves, protocols
+from sluice.engine.evaluation.holdings import Holdings
+from sluice.engine.evaluation.protocols import Answer, Split, Variant, examples_of
+from sluice.engine.evaluation.report import CurvePoint
+from sluice.engine.evaluation.scorecard import Scorecard
+from sluice.engine.schema.errors import MessageError
+from sluice.engine.schema.messages import Change, Request, to_wire
+from sluice.engine.streaming.protocols import Record
+from sluice.state.errors import SluiceError
+
+
+class Outcome:
+    def __init__(self, method: str, answers: Sequence[Answer], curve: Sequence[CurvePoint] = ()):
+        self.method = method
+        self.curve = curve
+        scorecard = Scorecard()
+        self._mistakes = [answer for answer in answers if not scorecard.add(*answer)]
+        self._report = scorecard.report()
+
+    def show(self, *, as_json: bool) -> None:
+        if as_json or not sys.stdout.isatty():
+            document = {"method": self.method, **msgspec.to_builtins(self._report)}
+            if self.curve:
+                document["curve"] = self.curve
+            sys.stdout.buffer.write(msgspec.json.encode(document) + b"\n")
+        else:
+            from sluice.connectors.cli.eval import tables
+
+            tables.show(self._report, self.method)
+
+    def write_mistakes(self, path: Path) -> None:
+        """Each line is still an example, so it can be mended and learnt."""
+        rows = [{**to_wire(example), "result": result} for example, result in self._mistakes]
+        path.write_bytes(msgspec.json.Encoder().encode_lines(rows))
+
+
+@dataclass
+class Job:
+    variant: Variant
+    format: str | None
+    seed: int
+    unseen: bool
+    wants_curve: bool
+    rejected: int = 0
+
+    def held_out(self, train: Sequence[Path], test: Sequence[Path]) -> Outcome:
+        split = self._read(train), examples_of(self._read(test))
+        return self._score("held-out", [split])
+
+    def cross_validate(self, files: Sequence[Path], folds: int) -> Outcome:
+        changes = self._read(files)
+        if (count := len(examples_of(changes))) < folds:
+            raise SluiceError(
+                f"{counted(count, 'example')} cannot fill {folds} folds; "
+                "give more examples, fewer --folds, or --stream"
+            )
+        return self._score(f"{folds}-fold", protocols.folds(changes, folds, self.seed))
+
+    def parse_then_learn(self, files: Sequence[Path]) -> Outcome:
+        changes = self._read(files)
+        warn_if_compiling()
+        say(f"Parsing, then learning, {counted(len(examples_of(changes)), 'example')}")
+        answers = list(protocols.parse_then_learn(changes, self.variant))
+        curve = curves.of_stream(answers) if self.wants_curve else []
+        return Outcome("parse-then-learn", answers, curve)
+
+    def saved_model(self, model: str, files: Sequence[Path]) -> Outcome:
+        examples = examples_of(self._read(files))
+        with open_replica(model, follow=False) as replica:
+            parser = self.variant.rank(replica.snapshot().parser)
+        return Outcome("saved model", protocols.answer(parser, examples))
+
+    def _score(self, method: str, splits: list[Split]) -> Outcome:
+        novel: list[Split] = [(train, protocols.unseen(train, test)) for train, test in splits]
+        total, new = (sum(len(test) for _, test in each) for each in (splits, novel))
+        if self.unseen:
+            if not new:
+                raise SluiceError("every test example's words were learnt too; drop --unseen")
+            splits = novel
+        elif new < total:
+            say(f"{total - new:,} of {total:,} test examples are also in training; see --unseen")
+        warn_if_compiling()
+        say(f"Training {counted(len(splits), 'model')}")
+        answers = list(protocols.held_out(splits, self.variant))
+        if not self.wants_curve:
+            return Outcome(method, answers)
+        say("Training smaller models for the learning curve")
+        return Outcome(method, answers, curves.of_splits(splits, answers, self.variant, self.seed))
+
+    def _read(self, files: Sequence[Path]) -> list[Change]:
+        holdings = Holdings()
+        unlabelled = 0
+        for path in files:
+            # As in `sluice learn`: streams share their ids, and a dataset has its own.
+            records: Iterable[Record]
+            if (format := detect(path, self.format)) == "jsonl":
+                records, scope = read_records(path, format), ""
+            else:
+                records, scope = read_dataset(path, format).records, str(path)
+            for record in records:
+                unlabelled += isinstance(record.message, Request)
+                try:
+                    if isinstance(record.message, MessageError):
+                        raise record.message
+                    holdings.add(record.message, scope)
+                except MessageError as error:
+                    self.rejected += 1
+                    say(f"{record.place}: {error}")
+        changes = holdings.changes()
+        if not examples_of(changes):
+            remedy = 'give rows an "intent", "slots", "acts" or "out_of_scope"'
+            raise SluiceError(
+                f"{', '.join(map(str, files))}: no usable labelled example; "
+                + ("mend the rows named above" if self.rejected else remedy)
+            )
+        if unlabelled:
+            say(f"Found {counted(unlabelled, 'unlabelled row')}, which cannot be scored")
+        return changes

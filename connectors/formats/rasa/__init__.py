@@ -1,0 +1,1 @@
+"""Rasa's training data and events."""

@@ -1,0 +1,116 @@
+"""The routes that only a learner has: POST /learn, and look-ups in its journal."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+import msgspec
+from starlette.requests import Request as HttpRequest
+from starlette.responses import Response
+
+from sluice.connectors.http.bodies import Body, Entry, query_number, read_body
+from sluice.connectors.http.replies import HttpError, reply
+from sluice.engine.runtime.review import words_of
+from sluice.engine.schema.errors import MessageError
+from sluice.engine.schema.validation import check_lesson, decode_record, read_request
+from sluice.engine.streaming.protocols import Batch, Outcome, Record
+from sluice.state.retention import MAX_RAW_BYTES, MAX_REJECTIONS
+
+if TYPE_CHECKING:
+    from sluice.engine.runtime.engine import Engine
+
+PAGE = 50
+MAX_PAGE = 1000
+_MAX_OFFSET = 10**9
+_PLACE = "POST /learn"
+_THREADS = 4  # One has the journal, while the others decode or wait for the disk.
+
+
+class Teaching:
+    def __init__(self, engine: "Engine | None") -> None:
+        self._engine = engine
+        # All these calls queue for the journal, so they must not use up the threads that parse.
+        self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="sluice-journal")
+
+    async def learn(self, http: HttpRequest) -> Response:
+        """Learn a message, or a list of them: all or none. A 200 means on disk and in effect."""
+        body = await read_body(http)
+        return await self._ask(lambda engine: _learn(engine, body))
+
+    async def examples(self, http: HttpRequest) -> Response:
+        """The held examples that have these words, this id or this intent, the newest first."""
+        query, limit = http.query_params.get("q", ""), query_number(http, "limit", PAGE, MAX_PAGE)
+        offset = query_number(http, "offset", 0, _MAX_OFFSET)
+        return await self._ask(lambda e: e.archive.search(query, limit=limit, offset=offset))
+
+    async def queue(self, http: HttpRequest) -> Response:
+        """Kept requests, one for each wording that no example has, the least certain first."""
+        limit = query_number(http, "limit", PAGE, MAX_PAGE)
+        return await self._ask(lambda engine: engine.archive.least_certain(limit))
+
+    async def dismiss(self, http: HttpRequest) -> Response:
+        """Take an utterance's wording off the queue, until someone says it again."""
+        words = words_of(read_request(decode_record((await read_body(http)).content)))
+
+        def dismiss(engine: "Engine") -> dict[str, str]:
+            engine.archive.dismiss(words)
+            return {"dismissed": words}
+
+        return await self._ask(dismiss)
+
+    async def rejections(self, http: HttpRequest) -> Response:
+        """The latest messages that were set aside, the newest first."""
+        limit = query_number(http, "limit", PAGE, MAX_REJECTIONS)
+        return await self._ask(lambda engine: engine.archive.rejections(limit))
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+
+    async def _ask(self, question: Callable[["Engine"], object]) -> Response:
+        if (engine := self._engine) is None:
+            remedy = "ask the learner, which is the server started with --state"
+            raise HttpError(409, "path", f"this is a replica, which only parses; {remedy}")
+        return await asyncio.wrap_future(self._threads.submit(lambda: reply(question(engine))))
+
+
+def _learn(engine: "Engine", body: Body) -> Sequence[Outcome] | Outcome:
+    at_fault = Entry("", body.content)
+
+    def undo_if_any_failed(outcomes: Sequence[Outcome]) -> None:
+        nonlocal at_fault
+        for entry, outcome in zip(entries, outcomes, strict=True):
+            if isinstance(outcome, MessageError):
+                at_fault = entry
+                raise outcome.inside(entry.path)
+
+    try:
+        entries, is_list = body.entries()
+        records = []
+        for at_fault in entries:
+            records.append(_record(at_fault))
+        receipts = engine.process(Batch(records, {}), undo_if_any_failed)
+    except HttpError:
+        raise
+    except MessageError as error:
+        engine.process(Batch([Record(error, _PLACE, _raw(at_fault))], {}))
+        raise
+    engine.sync()
+    return receipts if is_list else receipts[0]
+
+
+def _record(entry: Entry) -> Record:
+    message = entry.message()
+    try:
+        return Record(check_lesson(message), _PLACE)
+    except MessageError as error:
+        raise error.inside(entry.path) from None
+
+
+def _raw(entry: Entry) -> bytes:
+    if isinstance(entry.data, bytes):
+        return entry.data[:MAX_RAW_BYTES]
+    try:
+        return msgspec.json.encode(entry.data)
+    except (ValueError, TypeError):  # such as half of a surrogate pair
+        return ascii(entry.data).encode()

@@ -1,0 +1,44 @@
+"""The routes that tell of the model, for a learner and a replica alike."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from sluice.connectors.http.replies import reply
+from sluice.engine.serving.replica import Replica
+
+if TYPE_CHECKING:
+    from sluice.engine.runtime.engine import Engine
+
+SNAPSHOT_TYPE = "application/octet-stream"
+
+
+class Inspection:
+    def __init__(self, answerer: "Engine | Replica") -> None:
+        self._answerer = answerer
+        self._copying = asyncio.Lock()  # Each copy is as large as the model.
+
+    async def status(self, http: Request) -> Response:
+        """What `sluice status --json` shows. It never waits for the learner."""
+        return reply(self._answerer.status())
+
+    async def labels(self, http: Request) -> Response:
+        """The names in use, under "intents", "slots" and "acts"."""
+        return reply(self._answerer.labels())
+
+    async def health(self, http: Request) -> Response:
+        """200 whenever the server runs, as it listens only once it can answer."""
+        return reply({"status": "ok"})
+
+    async def snapshot(self, http: Request) -> Response:
+        """The model as one file. If something was just retracted, this waits for a rebuild."""
+        async with self._copying:
+            return await asyncio.to_thread(self._snapshot)
+
+    def _snapshot(self) -> Response:
+        model = self._answerer
+        snapshot = model.snapshot() if isinstance(model, Replica) else model.snapshot(exact=True)
+        name = f'attachment; filename="model-{snapshot.version}.sluice"'
+        return Response(snapshot.to_bytes(), 200, {"Content-Disposition": name}, SNAPSHOT_TYPE)

@@ -1,0 +1,1 @@
+"""Telling speech on another topic from speech like the examples."""

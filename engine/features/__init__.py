@@ -1,0 +1,1 @@
+"""The inputs that every model shares: the encoded utterance and gazetteer matches."""

@@ -1,0 +1,1 @@
+"""Compiled hash tables and arithmetic, which know nothing of language."""

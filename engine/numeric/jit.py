@@ -1,0 +1,98 @@
+"""How Sluice's numeric code is compiled, and where the machine code is kept."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.extending import register_jitable
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_ENGINE = Path(__file__).parents[1]
+# The layers that hold kernels. Each imports only those before it, so these files hold every
+# function and constant that is compiled in.
+LAYERS = [
+    "numeric",
+    "text",
+    "schema",
+    "features",
+    "acts",
+    "slots",
+    "abstention",
+    "pipeline",
+    "training",
+]
+
+
+@cache
+def _cache_folder() -> Path | None:
+    """A writable folder for this exact source, or None in a read-only container.
+
+    numba's own cache misses a change to a function that a kernel calls from another file.
+    """
+    digest = hashlib.blake2b(numba.__version__.encode(), digest_size=8)
+    for layer in LAYERS:
+        for path in sorted((_ENGINE / layer).rglob("*.py")):
+            digest.update(path.read_bytes())
+    digest.update(os.fsencode(_ENGINE))
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("sluice")
+    folder = Path(root, digest.hexdigest())
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return folder
+
+
+def is_cached() -> bool:
+    """False if the first parse will have to compile."""
+    folder = _cache_folder()
+    return folder is not None and any(folder.glob("*/kernel.understand-*.nbc"))
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls. It releases the GIL."""
+    folder = _cache_folder()
+    config: Any = numba.config
+    users_folder = config.CACHE_DIR
+    config.CACHE_DIR = str(folder or users_folder)
+    try:
+        options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        return cast(F, numba.njit(cache=folder is not None, **options)(function))
+    finally:
+        config.CACHE_DIR = users_folder
+
+
+def routine(function: F) -> F:
+    """Compile a function into the kernels that call it. From Python it runs as plain Python."""
+    return register_jitable(error_model="numpy", _nrt=True)(function)
+
+
+def step(function: F) -> F:
+    """A `routine` that allocates nothing, and so is spared numba's atomic reference counts.
+
+    It must not take an array from a `routine`, as nothing would release it.
+    """
+    return register_jitable(error_model="numpy", _nrt=False)(function)
+
+
+def inline(function: F) -> F:
+    """A `step` so small that a call would cost more than its body."""
+    return register_jitable(error_model="numpy", _nrt=False, forceinline=True)(function)
+
+
+def entry_point(function: F, *arguments: Any) -> F:
+    """A kernel's machine code for arguments of these types, without numba's dispatch.
+
+    Dispatch inspects every array on every call, which takes as long as a tenth of a parse.
+    The caller must always pass the same types.
+    """
+    dispatcher = cast(Any, function)
+    return cast(F, dispatcher.compile(tuple(map(numba.typeof, arguments))))

@@ -1,0 +1,1 @@
+"""Prediction: the models joined into one parse. Nothing here changes them."""

@@ -1,0 +1,1 @@
+"""The learner as a service: its transactions, locks and threads."""

@@ -1,0 +1,121 @@
+"""The work of a rebuild, and the two places where it can run."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import msgspec
+
+from sluice.engine.storage.changelog import Backlog
+from sluice.engine.storage.checkpoint import relearn
+from sluice.state import container
+from sluice.state.container import Document
+from sluice.state.errors import SluiceError
+
+# A trainer is taken to hang after this long. It allows for a first compilation on a busy machine.
+PATIENCE_SECONDS = 300.0
+PATIENCE_PER_MEGABYTE = 30.0
+
+
+class RebuildError(SluiceError):
+    """A rebuild failed. The models that were there before it serve on."""
+
+
+class Job(NamedTuple):
+    backlog: Backlog  # the whole journal
+    relearn: bool
+
+    def run(self, scratch: Path) -> Document:
+        """A whole new learner if `relearn`, and otherwise only a CRF."""
+        from sluice.engine.training.batch import fit
+
+        if self.relearn:
+            return relearn(self.backlog, with_crf=True, scratch=scratch).dump()
+        return fit(self.backlog.changes(), scratch=scratch)
+
+
+class Trainer(Protocol):
+    def __call__(self, job: Job, scratch: Path, cancelled: threading.Event) -> Document:
+        """What `job.run(scratch)` gives. It should give up soon after `cancelled` is set."""
+
+
+def train_here(job: Job, scratch: Path, cancelled: threading.Event) -> Document:
+    """For batch jobs. It saves starting a process, but holds up this one's other threads."""
+    return job.run(scratch)
+
+
+class ProcessTrainer:
+    """Runs each job in a new process, at low priority.
+
+    The job and its result go through pipes, so no example reaches the disk. `python -m` starts
+    the process, because multiprocessing would run an unguarded main script a second time.
+    """
+
+    def __init__(
+        self,
+        arguments: tuple[str, ...] = ("-m", "sluice.engine.runtime.worker"),
+        patience: float = PATIENCE_SECONDS,
+    ) -> None:
+        self._command = (sys.executable, "-P", *arguments)
+        self._patience = patience
+
+    def __call__(self, job: Job, scratch: Path, cancelled: threading.Event) -> Document:
+        task = msgspec.msgpack.encode(job)
+        limit = self._patience + PATIENCE_PER_MEGABYTE * len(task) / 1e6
+        deadline = time.monotonic() + limit
+        errors = scratch / "errors.txt"
+        with (
+            errors.open("wb") as stderr,
+            subprocess.Popen(
+                [*self._command, str(os.getpid()), str(scratch)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                env=os.environ | _environment(),
+                process_group=0,  # Ctrl-C is for the learner, which then stops its trainer.
+            ) as process,
+        ):
+            output = _exchange(
+                process, task, lambda: cancelled.is_set() or time.monotonic() > deadline
+            )
+        if process.returncode == 0:
+            return container.unpack("rebuild", output, "the trainer's output")[1]
+        if time.monotonic() > deadline:
+            raise RebuildError(f"the trainer hung, and was stopped after {limit:.0f} s")
+        if process.returncode < 0:
+            raise RebuildError(f"the trainer was killed by signal {-process.returncode}")
+        last_words = errors.read_text(errors="replace").strip().rpartition("\n")[2]
+        raise RebuildError(f"the trainer failed: {last_words or process.returncode}")
+
+
+def _exchange(process: subprocess.Popen[bytes], task: bytes, give_up: Callable[[], bool]) -> bytes:
+    """Like `communicate`, whose small reads and writes would crawl beside a busy thread."""
+    done = threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.1):
+            if give_up():
+                process.kill()
+
+    threading.Thread(target=watch, name="sluice-trainer-watch", daemon=True).start()
+    assert process.stdin and process.stdout
+    try:
+        with suppress(BrokenPipeError), process.stdin:
+            process.stdin.write(task)
+        output: bytes = process.stdout.read()
+        process.wait()
+        return output
+    finally:
+        done.set()
+        process.kill()
+
+
+def _environment() -> dict[str, str]:
+    # The trainer must find the packages that this process found, however it found them.
+    return {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}

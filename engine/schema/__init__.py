@@ -1,0 +1,1 @@
+"""The contract: messages, results, errors and limits, and their validation."""

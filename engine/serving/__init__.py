@@ -1,0 +1,1 @@
+"""Publishing snapshots, and the replicas that follow them."""

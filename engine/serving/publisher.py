@@ -1,0 +1,108 @@
+"""Publishing a learner's model to a registry as it changes."""
+
+import logging
+import time
+
+from sluice.engine.runtime.engine import Engine
+from sluice.engine.runtime.threads import Ticker
+from sluice.engine.serving.quality_gate import Guard, HeldBack
+from sluice.engine.storage.snapshot import Snapshot
+from sluice.state.errors import SluiceError, StateError
+from sluice.state.registry.index import RETAIN, Entry, Registry
+
+log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 0.05
+_LEAST_REST = 1.0  # seconds between snapshots, so that a burst of labels shares one
+_REST = 9.0  # in multiples of a snapshot's CPU time, so that publishing takes a tenth of a core
+
+
+class Publisher:
+    """It copies the model between two batches, and does the rest beside the learner."""
+
+    def __init__(
+        self, engine: Engine, registry: Registry, guard: Guard | None = None, retain: int = RETAIN
+    ) -> None:
+        self._engine, self._registry, self._guard, self._retain = engine, registry, guard, retain
+        self._ticker: Ticker | None = None
+        self._rest_until = 0.0
+        self._is_held_back = False
+        self._considered = (0, 0)  # An empty model is not worth publishing.
+        self._last = last = self._newest()
+        if last is not None and last.learner == engine.identity:
+            self._considered = (last.version, last.crf_version)
+        elif last is not None:
+            log.warning("%s: taking over from another state folder", registry.address)
+        if guard is not None and last is not None:
+            guard.start_from(self._load(last), last.guard)
+
+    def start(self) -> None:
+        """Publish in the background from now on."""
+        self._ticker = Ticker(self._publish_if_rested, _LOOK_SECONDS)
+
+    def publish(self) -> Entry | None:
+        """Publish the model, unless it is unchanged or held back. Not for use after `start`."""
+        status = self._engine.status()
+        if (status.version, status.crf_version) == self._considered:
+            return None
+        newest = self._newest()
+        if newest and newest != self._last and newest.learner != self._engine.identity:
+            raise StateError(
+                f"{self._registry.address}: another learner has taken over; "
+                "to take it back, stop that one and start this one again"
+            )
+        snapshot, entry = self._engine.snapshot(), None
+        try:
+            entry = self._last = self._add(snapshot, status.crf_version)
+            self._engine.note("published", f"version {entry.version:,}, as snapshot {entry.number}")
+            self._engine.note("guard", None)
+        except HeldBack as reason:
+            self._registry.hold_back(str(reason))
+            self._engine.note("guard", str(reason))
+            if not self._is_held_back:
+                log.warning("%s", reason)
+        self._is_held_back = entry is None
+        self._considered = (snapshot.version, status.crf_version)
+        self._engine.note("registry", None)
+        return entry
+
+    def close(self) -> None:
+        """Stop publishing in the background."""
+        if self._ticker is not None:
+            self._ticker.stop()
+
+    def _add(self, snapshot: Snapshot, crf_version: int) -> Entry:
+        entry = Entry(
+            version=snapshot.version,
+            crf_version=crf_version,
+            examples=snapshot.examples,
+            learner=self._engine.identity,
+            guard=self._guard.admit(snapshot) if self._guard else None,
+        )
+        self._engine.sync()  # Replicas must not know what a power cut could take from the journal.
+        return self._registry.publish(snapshot.to_bytes(), entry, self._retain)
+
+    def _publish_if_rested(self) -> None:
+        status = self._engine.status()
+        is_unchanged = (status.version, status.crf_version) == self._considered
+        if is_unchanged or time.monotonic() < self._rest_until:
+            return
+        spent = time.thread_time()
+        try:
+            self.publish()
+        except SluiceError as error:
+            self._engine.note("registry", f"not publishing: {error}")
+            raise
+        finally:
+            rest = max(_LEAST_REST, _REST * (time.thread_time() - spent))
+            self._rest_until = time.monotonic() + rest
+
+    def _newest(self) -> Entry | None:
+        return next(reversed(self._registry.open_index().snapshots), None)
+
+    def _load(self, entry: Entry) -> Snapshot | None:
+        try:
+            return Snapshot.from_bytes(self._registry.read(entry), self._registry.name_of(entry))
+        except StateError as error:
+            log.warning("%s. The guard has only its recorded score to go by", error)
+            return None

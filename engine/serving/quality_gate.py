@@ -1,0 +1,65 @@
+"""Examples that a snapshot must not do worse on, if it is to be published."""
+
+import hashlib
+from collections.abc import Sequence
+
+import msgspec
+
+from sluice.engine.evaluation.scorecard import as_heard
+from sluice.engine.runtime.monitor import is_right
+from sluice.engine.schema.messages import Example
+from sluice.engine.schema.results import Result
+from sluice.engine.storage.snapshot import Snapshot, answer_each
+from sluice.state.errors import SluiceError
+from sluice.state.registry.index import GuardScore
+
+# Any new label flips a few close calls, so with none allowed a large guard would stop everything.
+TOLERANCE = 0.01
+_NAMED = 3  # of the examples that have gone wrong
+
+
+class HeldBack(SluiceError):
+    """Its text says why."""
+
+
+class Guard:
+    """The bar is the best published score, and not the last, or small falls could add up."""
+
+    def __init__(
+        self, examples: Sequence[tuple[str, Example]], tolerance: float | None = None
+    ) -> None:
+        """Each example comes with its place. `tolerance` is the share of them that may be lost."""
+        self._places = [place for place, _ in examples]
+        self._examples = [example for _, example in examples]
+        self._slack = int((TOLERANCE if tolerance is None else tolerance) * len(examples) + 1e-9)
+        self._digest = hashlib.sha256(msgspec.json.encode(self._examples)).hexdigest()[:16]
+        self._best = 0
+        self._right_before: set[int] = set()
+
+    def start_from(self, published: Snapshot | None, score: GuardScore | None) -> None:
+        """Set the bar by the last published snapshot, if it can be read, and its recorded score."""
+        self._right_before = self._right(published) if published else set()
+        recorded = score.best if score and score.digest == self._digest else 0
+        self._best = max(len(self._right_before), recorded)
+
+    def admit(self, snapshot: Snapshot) -> GuardScore:
+        """Raises HeldBack."""
+        right, total = self._right(snapshot), len(self._examples)
+        if len(right) < self._best - self._slack:
+            lost = [self._places[index] for index in sorted(self._right_before - right)]
+            named = ", ".join(lost[:_NAMED]) + (" and more" if lost[_NAMED:] else "")
+            raise HeldBack(
+                f"version {snapshot.version:,} is held back: it gets {len(right):,} of the "
+                f"guard's {total:,} examples right, and a published snapshot got {self._best:,}"
+                + (f"; newly wrong: {named}" if lost else "")
+            )
+        self._right_before, self._best = right, max(self._best, len(right))
+        return GuardScore(self._digest, total, len(right), self._best)
+
+    def _right(self, snapshot: Snapshot) -> set[int]:
+        answers = answer_each(snapshot.parser, list(map(as_heard, self._examples)))
+        return {
+            index
+            for index, (example, answer) in enumerate(zip(self._examples, answers, strict=True))
+            if isinstance(answer, Result) and is_right(example, answer)
+        }

@@ -1,0 +1,1 @@
+"""The linear-chain CRF, whose N best paths are most of the candidates."""

@@ -1,0 +1,1 @@
+"""Models to and from stored data: snapshots, checkpoints and the journal."""

@@ -1,0 +1,77 @@
+"""From the journal's rows to a model: the steps that bring a learner up to date."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+
+from sluice.engine.schema.messages import Change, Example, ValueChange
+from sluice.state import journal as stored
+from sluice.state.errors import StateError
+
+if TYPE_CHECKING:
+    from sluice.engine.training.online import Learner
+
+read_example = msgspec.json.Decoder(Example).decode
+read_values = msgspec.json.Decoder(ValueChange).decode
+
+
+class Step(NamedTuple):
+    """One journal number: an example to forget, a change to learn, both, or neither."""
+
+    version: int
+    forget: str | None = None
+    change: Change | None = None
+
+    def apply(self, learner: "Learner") -> None:
+        if self.forget is not None:
+            learner.forget(self.forget, self.version)
+        if self.change is not None:
+            learner.apply(self.change, self.version)
+        learner.parser.version = self.version
+
+
+class Backlog(NamedTuple):
+    """What the journal holds beyond some version. Taking it is quick; using it needs no lock."""
+
+    removals: list[tuple[int, str]]
+    pages: list[bytes]
+    version: int
+    last_removal: int
+    name: str
+
+    @classmethod
+    def after(cls, version: int, journal: stored.Journal) -> "Backlog":
+        removals, pages = journal.removals(version), journal.pages(version)
+        totals = journal.totals
+        return cls(removals, pages, totals.version, totals.last_removal, journal.database.name)
+
+    def steps(self) -> Iterator[Step]:
+        # Forgetting comes first, as a replacement has the id of the example that it replaces.
+        yield from (Step(version, forget=id) for version, id in self.removals)
+        for version, change in self._numbered():
+            yield Step(version, change=change)
+        yield Step(self.version)
+
+    def changes(self) -> Iterator[Change]:
+        return (change for _, change in self._numbered())
+
+    def _numbered(self) -> Iterator[tuple[int, Change]]:
+        try:
+            for page in self.pages:
+                for version, is_example, body in stored.rows(page):
+                    yield version, read_example(body) if is_example else read_values(body)
+        except ValueError as error:
+            raise StateError(
+                f"{self.name}: is damaged ({error}); restore the folder from a backup"
+            ) from None
+
+
+def replay(learner: "Learner", steps: Iterable[Step]) -> "Learner":
+    for step in steps:
+        step.apply(learner)
+    return learner
+
+
+def body_of(message: msgspec.Struct) -> str:
+    return msgspec.json.encode(message).decode()

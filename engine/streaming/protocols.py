@@ -1,0 +1,102 @@
+"""What the event loop needs from its sources, its sinks, and whatever answers between them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Protocol
+
+import msgspec
+
+from sluice.engine.schema.errors import MessageError
+from sluice.engine.schema.fields import spelled
+from sluice.engine.schema.messages import Example, Message, Request
+from sluice.engine.schema.results import Refusal, Result
+from sluice.engine.storage.status import Status
+from sluice.state.retention import MAX_RAW_BYTES, Rejection
+
+# How far each stream (a file, a partition) has been read. Only its source reads the values.
+Positions = Mapping[str, Any]
+
+
+class Record(NamedTuple):
+    message: Message | MessageError
+    place: str  # for people: "train.jsonl:12", "topic[3]@1042"
+    raw: bytes = b""  # kept with a rejected message
+    key: bytes | None = None  # passed on to the record's result
+
+    def rejection(self, error: MessageError, now: float) -> Rejection:
+        id = None if error.id is None else spelled(error.id)
+        raw = self.raw[:MAX_RAW_BYTES].decode(errors="replace")
+        return Rejection(now, self.place, id, error.field, error.message, raw)
+
+
+class Batch(NamedTuple):
+    records: Sequence[Record]
+    positions: Positions  # of the streams that moved, just past these records
+
+
+Effect = Literal["learnt", "replaced", "unchanged", "retracted", "values", "kept", "skipped"]
+
+
+class Receipt(msgspec.Struct, frozen=True, gc=False):
+    """What a message that is not a request did. "kept" means that it waits to be joined."""
+
+    effect: Effect
+    id: str | None
+    version: int
+
+
+Outcome = Result | Receipt | MessageError
+Deliver = Callable[[Sequence[Outcome]], None]
+
+
+class Source(Protocol):
+    # A finite source is sure to end, and the sources after it wait for that. Others take turns.
+    finite: bool
+
+    def open(self, positions: Positions) -> None:
+        """Start after the positions that the journal holds."""
+
+    def poll(self, timeout: float) -> Batch | None:
+        """A bounded batch, empty if nothing came in time, or None once the source has ended."""
+
+    def commit(self, positions: Positions) -> None:
+        """Everything before these positions is journalled, and its answers are flushed."""
+
+    def close(self) -> None: ...
+
+
+class Sink(Protocol):
+    def add(self, result: Result | Refusal, key: bytes | None) -> None: ...
+
+    def flush(self) -> None:
+        """Return once every added result is safe with the receiver, or raise."""
+
+    def close(self) -> None: ...
+
+
+class RejectSink(Protocol):
+    """Told of each rejected record, and flushed before the position moves past it."""
+
+    def add(self, record: Record, error: MessageError) -> None: ...
+
+    def flush(self) -> None: ...
+
+
+class Answerer(Protocol):
+    """A learner (`Engine`) or a replica (`Replica`). Any thread may call any method."""
+
+    def parse(self, message: str | Mapping[str, Any] | Request | Example) -> Result: ...
+
+    def process(self, batch: Batch, deliver: Deliver | None = None) -> list[Outcome]:
+        """One outcome for each record. Nothing of the batch lasts unless `deliver` returns."""
+
+    def positions(self) -> Positions: ...
+
+    def status(self) -> Status: ...
+
+    def note(self, topic: str, text: str | None) -> None:
+        """Show a line in the status until it is replaced, or cleared with None."""
+
+    def report_lag(self, stream: str, records: int | None) -> None:
+        """Show how many records of a stream are still unread."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,164 @@
+"""The one tokeniser. Every model sees a text as these tokens, each hashed once."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sluice.engine.numeric.hashing import mix
+from sluice.engine.numeric.jit import inline, kernel, routine, step
+from sluice.engine.numeric.tables import Array, Struct
+from sluice.engine.text.characters import (
+    ALONE,
+    BREAK,
+    CAPITAL,
+    CODE_MASK,
+    CONTINUES,
+    DIGIT,
+    INVISIBLE,
+    KIND_SHIFT,
+    LETTER,
+    MARK,
+    SOFT,
+    SPACE,
+    to_glyphs,
+)
+
+TOKEN = np.dtype(
+    [
+        ("key", "i8"),
+        ("start", "i4"),  # start and end: code points of the text as sent
+        ("end", "i4"),
+        ("first", "i4"),  # first and last: positions in `Words.characters`, last exclusive
+        ("last", "i4"),
+        ("kind", "i4"),
+        ("shape", "i4"),  # what is left of a word that was never seen: case, kind, size
+    ]
+)
+BLANK = 32
+EDGE = 2  # stands for a word before the first and after the last
+NO_WORDS = 1  # the key of a phrase with nothing in it
+
+_DOT, _MINUS, _PLUS, _HASH = map(ord, ".-+#")
+
+
+class Words(NamedTuple):
+    """Hypothesis h of an utterance is `tokens[bounds[h]:bounds[h + 1]]`."""
+
+    tokens: Array
+    bounds: Array
+    characters: Array  # folded, with one blank wherever the text had any
+
+
+@routine
+def hypothesis_tokens(words: Words, hypothesis: int) -> Array:
+    return words.tokens[words.bounds[hypothesis] : words.bounds[hypothesis + 1]]
+
+
+@inline
+def _kind_at(glyphs: Array, at: int) -> int:
+    return (glyphs[at] >> KIND_SHIFT) & 7 if 0 <= at < len(glyphs) else BREAK
+
+
+@step
+def _role(glyphs: Array, at: int, inside: int) -> int:
+    """A glyph's kind, given that signs and points belong to numbers, and pluses to `C++`."""
+    kind, code = _kind_at(glyphs, at), glyphs[at] & CODE_MASK
+    if kind != SOFT and kind != ALONE:
+        return kind
+    following = _kind_at(glyphs, at + 1)
+    if following == DIGIT:
+        if inside == DIGIT:
+            return DIGIT if code == _DOT else ALONE  # 3-5 is not 3 5
+        if inside == SPACE and (code == _MINUS or code == _PLUS or code == _DOT):
+            return DIGIT
+    elif inside == LETTER and following != LETTER and (code == _PLUS or code == _HASH):
+        return LETTER
+    return kind
+
+
+@step
+def _seal(token: Struct, characters: Array) -> None:
+    key, marks = 0, 0
+    for at in range(token["first"], token["last"]):
+        if 0x300 <= characters[at] <= 0x36F:  # accents on one letter come in either order
+            marks += mix(key, characters[at])
+        else:
+            key = mix(key, characters[at])
+    token["key"] = mix(key, marks)
+    size, lead = token["last"] - token["first"], characters[token["first"]]
+    if token["kind"] == DIGIT:
+        detail = min(size, 5)
+    elif token["kind"] == LETTER:
+        detail = 0
+    else:  # a rough script: kana apart from Han
+        detail = 0 if lead < 0x80 else 1 if lead < 0x30A0 else 2 if lead < 0x3100 else 3
+    token["shape"] = min(token["shape"], 2) + 4 * token["kind"] + 32 * detail
+
+
+@routine
+def tokenize(glyphs: Array) -> Words:
+    tokens = np.empty(len(glyphs), TOKEN)
+    bounds = np.empty(len(glyphs) + 2, np.int64)
+    characters = np.empty(len(glyphs), np.int32)
+    bounds[0] = 0
+    size, hypotheses, length, offset, inside = 0, 0, 0, 0, SPACE
+    for at in range(len(glyphs)):
+        glyph = glyphs[at]
+        kind = _role(glyphs, at, inside)
+        offset += not glyph & CONTINUES
+        attached = glyph & CONTINUES or kind == MARK or kind == INVISIBLE
+        if attached and inside == SPACE:
+            continue
+        if not attached and (kind == SPACE or kind == BREAK):
+            if inside != SPACE:
+                characters[length] = BLANK
+                length += 1
+            inside = SPACE
+            if kind == BREAK:
+                hypotheses += 1
+                bounds[hypotheses], offset = size, 0
+            continue
+        if not attached and (kind != inside or kind > DIGIT):
+            token = tokens[size]
+            token["start"], token["first"], token["kind"] = offset - 1, length, kind
+            token["shape"] = 0
+            size += 1
+            inside = kind
+        token = tokens[size - 1]
+        if kind != INVISIBLE:
+            characters[length] = glyph & CODE_MASK
+            length += 1
+        token["shape"] += (glyph & CAPITAL) != 0
+        token["end"], token["last"] = offset, length
+    bounds[hypotheses + 1] = size
+    for at in range(size):
+        _seal(tokens[at], characters)
+    return Words(tokens[:size], bounds[: hypotheses + 2], characters[:length])
+
+
+@kernel
+def _tokenize(packed: bytes) -> Words:
+    return tokenize(np.frombuffer(packed, np.int32))
+
+
+def tokens_of(text: str) -> Words:
+    return _tokenize(to_glyphs(text))
+
+
+@step
+def phrase_key(tokens: Array, start: int, end: int) -> int:
+    """The key of exactly these tokens."""
+    key = NO_WORDS
+    for at in range(start, end):
+        key = mix(key, tokens[at]["key"])
+    return key
+
+
+@step
+def wording_key(tokens: Array, start: int, end: int) -> int:
+    """The key of these tokens as they would be spoken, without soft punctuation."""
+    key = NO_WORDS
+    for at in range(start, end):
+        if tokens[at]["kind"] != SOFT:
+            key = mix(key, tokens[at]["key"])
+    return key

@@ -1,0 +1,1 @@
+"""Published snapshots, in a folder or a bucket."""

@@ -1,0 +1,140 @@
+"""DAICLR's features against plain formulas, and its regressions against stock River."""
+
+import itertools
+import math
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+from river import linear_model, optim
+
+from sluice.engine.acts.classifier import INTERCEPT, Classifiers, logits
+from sluice.engine.acts.features import (
+    FLATTENING,
+    Bag,
+    Recipe,
+    bag_size,
+    count_features,
+    describe,
+    flatten,
+    prune,
+)
+from sluice.engine.acts.regression import Regression
+from sluice.engine.acts.update import INTENT_DAMPING, INTENT_RATE, ITEM_DAMPING, ITEM_RATE
+from sluice.engine.features.gazetteer import MATCH
+from sluice.engine.features.utterance import decode, encode
+from sluice.engine.numeric.hashing import name_key
+from sluice.engine.numeric.jit import kernel
+from sluice.engine.numeric.tables import Counts
+from sluice.engine.numeric.vocabulary import Labels
+from sluice.engine.schema.messages import Hypothesis, Request
+
+# Unequal weights, so that a feature of the wrong family shows.
+RECIPE = Recipe(bigram=0.7, longer=0.3, skip=0.11, characters=0.0, crossed=0.0, whole=0.0, norm=0.0)
+compiled_logits, compiled_prune = kernel(logits), kernel(prune)
+
+
+@kernel
+def _describe(packed, matches, recipe):
+    words, shares, context, _ = decode(packed, np.int64(0))
+    return describe(words, flatten(shares), context, matches, recipe)
+
+
+def bag_of(request, recipe=RECIPE):
+    return _describe(encode(request), np.empty(0, MATCH), recipe)
+
+
+def features(request, recipe=RECIPE):
+    bag = bag_of(request, recipe)
+    return dict(zip(bag.keys[: bag_size(bag)].tolist(), bag.values.tolist(), strict=False))
+
+
+def plain_features(text):
+    words = ["|", *text.split(), "|"]
+    found = Counter({(): 1.0})
+    found.update((word,) for word in words[1:-1])
+    for order, weight in [(2, RECIPE.bigram), (3, RECIPE.longer), (4, RECIPE.longer)]:
+        for at in range(len(words) - order + 1):
+            found[tuple(words[at : at + order])] += weight
+    for skipped in (1, 2, 3):
+        for first, second in zip(words, words[skipped + 1 :], strict=False):
+            found[first, "*", second] += RECIPE.skip
+    return found
+
+
+def dot(one, other):
+    return sum(value * other.get(key, 0) for key, value in one.items())
+
+
+def sentences(count):
+    draw = random.Random(0)
+    return [" ".join(draw.choices("abcd", k=draw.randint(1, 9))) for _ in range(count)]
+
+
+def test_ngrams_and_skip_bigrams_are_the_plain_ones_under_other_names():
+    """Keys are hashes, so the vectors are compared by their values and their dot products."""
+    pairs = [(features(Request(text)), plain_features(text)) for text in sentences(40)]
+    for found, plain in pairs:
+        assert sorted(found.values()) == pytest.approx(sorted(plain.values()))
+    for (one, plain_one), (other, plain_other) in itertools.combinations(pairs, 2):
+        assert dot(one, other) == pytest.approx(dot(plain_one, plain_other))
+
+
+def test_a_list_is_the_weighted_sum_of_its_hypotheses():
+    heard = {"thai food please": 0.6, "tie food please": 0.3, "thai foot": 0.1}
+    total, expected = sum(p**FLATTENING for p in heard.values()), Counter()
+    for text, p in heard.items():
+        for key, value in features(Request(text)).items():
+            expected[key] += value * p**FLATTENING / total
+    nbest = tuple(itertools.starmap(Hypothesis, heard.items()))
+    assert features(Request(nbest=nbest)) == pytest.approx(dict(expected))
+
+
+def test_a_norm_scales_every_feature_but_the_bias():
+    for text in sentences(5):
+        found = features(Request(text), RECIPE._replace(norm=3.0))
+        assert math.hypot(*found.values()) == pytest.approx(math.hypot(3.0, 1.0))
+
+
+def test_a_longer_feature_needs_more_examples_to_survive_pruning():
+    def needed(feature):
+        return 2 if "*" in feature else max(1, len(feature) - 1)
+
+    seen, plain_seen = Counts(), Counter()
+    for text in sentences(60):
+        bag, plain = bag_of(Request(text)), plain_features(text)
+        size = bag_size(bag)
+        seen.reserve(int(size))
+        count_features(seen.cells, bag.keys[:size])
+        plain_seen.update(plain.keys())
+        keys, values = np.empty(size, np.int64), np.empty(size)
+        kept = compiled_prune(seen.cells, bag, 0, size, keys, values)
+        expected = [value for name, value in plain.items() if plain_seen[name] >= needed(name)]
+        assert sorted(values[:kept]) == pytest.approx(sorted(expected))
+
+
+@pytest.mark.parametrize(
+    ("rate", "damping"), [(INTENT_RATE, INTENT_DAMPING), (ITEM_RATE, ITEM_DAMPING)]
+)
+def test_the_table_learns_and_scores_as_one_stock_regression_for_each_label(rate, damping):
+    draw, classifiers = random.Random(0), Classifiers(RECIPE, Labels())
+    labels = [classifiers.labels.number(name) for name in "abcde"]
+    classifiers.labels.support(labels, 1)
+    regression = Regression(classifiers.weights, rate, damping)
+    stock = [
+        linear_model.LogisticRegression(
+            optim.AdaGrad(rate, eps=damping), intercept_init=INTERCEPT, intercept_lr=0.0
+        )
+        for _ in labels
+    ]
+    for _ in range(300):
+        x = {str(word): draw.uniform(0.1, 2) for word in draw.sample(range(40), 8)}
+        keys, values = np.array(list(map(name_key, x))), np.array(list(x.values()))
+        bag = Bag(keys, values, np.ones(len(x), np.int8), np.array([len(x)], np.int32))
+        p = 1 / (1 + np.exp(-compiled_logits(classifiers.tables, bag)))
+        assert p == pytest.approx([model.predict_proba_one(x)[True] for model in stock], rel=1e-4)
+        for label in draw.sample(labels, 3):
+            y = any(int(word) % 10 == label for word in x)
+            regression.learn_one(label, keys, dict(enumerate(x.values())), y)
+            stock[label].learn_one(x, y)

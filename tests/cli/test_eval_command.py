@@ -1,0 +1,136 @@
+import json
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from sluice.connectors.cli import app
+from sluice.connectors.cli.eval import tables
+from sluice.engine import Engine
+from sluice.engine.evaluation import protocols
+from sluice.engine.evaluation.scorecard import score
+from sluice.engine.schema.messages import Example
+from sluice.state.errors import SluiceError
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+TRAIN, TEST = EXAMPLES / "home.jsonl", EXAMPLES / "home-test.jsonl"
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(app, ["eval", *map(str, arguments)], catch_exceptions=False)
+
+
+def evaluate(*arguments):
+    done = invoke(*arguments)
+    assert done.exit_code == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def rows(path):
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def test_held_out_scores_with_a_curve_and_the_mistakes(tmp_path):
+    plot, mistakes = tmp_path / "curve.png", tmp_path / "mistakes.jsonl"
+    report = evaluate(TRAIN, "--test", TEST, "--plot", plot, "--mistakes", mistakes)
+    assert (report["method"], report["examples"], report["items"]) == ("held-out", 32, None)
+    assert report["intents"]["labels"]["set_timer"]["support"] == 4
+    frames = [point["scores"]["frame accuracy"] for point in report["curve"]]
+    assert [point["learnt"] for point in report["curve"]] == [25, 50, 100, 206]
+    assert frames[0] < frames[-1] == report["frames"]["accuracy"]
+    assert plot.read_bytes().startswith(b"\x89PNG")
+    assert len(rows(mistakes)) == round(32 * (1 - frames[-1]))
+    assert all(row["result"]["text"] == row["text"] for row in rows(mistakes))
+
+
+def test_a_saved_model_scores_as_its_training_files_do(tmp_path):
+    with Engine() as engine:
+        for row in rows(TRAIN):
+            engine.learn(row)
+        engine.rebuild()
+        engine.export(tmp_path / "model.sluice")
+    saved = evaluate(TEST, "--model", tmp_path / "model.sluice")
+    assert saved == {**evaluate(TRAIN, "--test", TEST), "method": "saved model"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "method"),
+    [([], "5-fold"), (["--folds", 2], "2-fold"), (["--stream"], "parse-then-learn")],
+)
+def test_folds_and_streams_score_every_example(flags, method):
+    report = evaluate(EXAMPLES / "replies.jsonl", *flags)
+    assert (report["method"], report["examples"], report["intents"]) == (method, 44, None)
+    assert 0.3 < report["items"]["f1"] < 1
+
+
+def test_each_slot_option_changes_the_model_that_is_scored():
+    variants = [
+        [],
+        ["--ranking", "crf"],
+        ["--ranking", "crf", "--features", "paper"],
+        ["--ranking", "hdpsm", "--candidates", 2],
+        ["--ranking", "hdpsm", "--candidates", 300],
+    ]
+    slots = [str(evaluate(TEST, "--test", TRAIN, *flags)["slots"]) for flags in variants]
+    assert len(set(slots)) == len(variants)
+
+
+def test_test_examples_that_were_learnt_are_pointed_out_and_can_be_left_out():
+    arguments = [TEST, "--test", TRAIN, "--test", TEST]
+    assert "32 of 238 test examples are also in training" in invoke(*arguments).stderr
+    assert evaluate(*arguments, "--unseen")["examples"] == 206
+
+
+def test_a_bad_line_is_named_and_costs_no_other(sluice, tmp_path):
+    file = tmp_path / "rows.jsonl"
+    file.write_bytes(b'{"text": 7, "intent": "a"}\n{"text": "no label"}\n' + TEST.read_bytes())
+    done = sluice("eval", file, "--stream", status=1)
+    assert json.loads(done.stdout)["examples"] == 32
+    assert "rows.jsonl:1: text" in done.stderr
+    assert "1 unlabelled row" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--stream", "--folds", 3], "give one"),
+        (["--stream", "--unseen"], "not with --stream"),
+        (["--model", "m", "--unseen"], "need the training files"),
+        (["--mistakes", "rows.jsonl"], "also an input"),
+        (["--plot", "nowhere/curve.png"], "a folder that exists"),
+    ],
+)
+def test_options_that_do_not_fit_are_refused(flags, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("rows.jsonl").write_bytes(TEST.read_bytes())
+    done = invoke("rows.jsonl", *flags)
+    assert done.exit_code == 2
+    assert message in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--folds", 33], "32 examples cannot fill 33 folds"),
+        (["--test", TEST, "--unseen"], "drop --unseen"),
+        (["--plot", "curve.doc"], "end the name in .png"),
+    ],
+)
+def test_a_job_that_cannot_be_done_says_why(flags, message):
+    with pytest.raises(SluiceError, match=message):
+        invoke(TEST, *flags)
+
+
+def test_labels_stay_text_in_the_tables(capsys):
+    examples = [Example("hi", intent="[red]greet[/x]"), Example("zzz", out_of_scope=True)]
+    tables.show(score(protocols.held_out([(examples, examples)])), "held-out")
+    shown = capsys.readouterr().out
+    assert "[red]greet[/x]" in shown
+    assert "Abstained on 100.0% of 1 out-of-scope example" in shown
+
+
+def test_datasets_that_share_ids_keep_all_their_rows(tmp_path):
+    for intent in ("play", "stop"):
+        lines = [f"{number},{intent} track {number},{intent}\n" for number in range(3)]
+        (tmp_path / f"{intent}.csv").write_text("".join(["id,text,intent\n", *lines]))
+    assert evaluate(*tmp_path.glob("*.csv"), "--stream")["examples"] == 6

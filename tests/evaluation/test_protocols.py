@@ -1,0 +1,91 @@
+import pytest
+
+from sluice.engine import Engine
+from sluice.engine.evaluation import curves, protocols
+from sluice.engine.evaluation.holdings import Holdings
+from sluice.engine.evaluation.scorecard import score
+from sluice.engine.schema.errors import MessageError
+from sluice.engine.schema.messages import Example, Hypothesis, Request, ValueChange
+from sluice.engine.schema.validation import read_message
+
+GAZETTEER = ValueChange({"food": {"thai": ("thai",)}})
+# Each has an intent of its own, so only a model that has learnt one can get it right.
+UNIQUE = [Example(f"word{n}", intent=f"intent{n}") for n in range(40)]
+
+
+def held(*messages):
+    holdings = Holdings()
+    for message in messages:
+        holdings.add(read_message(message))
+    return holdings.changes()
+
+
+def test_folds_score_each_example_once_and_keep_the_gazetteer_and_the_order():
+    changes = [GAZETTEER, *UNIQUE]
+    splits = protocols.folds(changes, 3)
+    assert sorted(UNIQUE.index(row) for _, test in splits for row in test) == list(range(40))
+    for train, test in splits:
+        assert len(test) in (13, 14)
+        assert train == [change for change in changes if change not in test]
+    assert splits == protocols.folds(changes, 3) != protocols.folds(changes, 3, seed=1)
+
+
+def test_larger_samples_hold_smaller_ones():
+    small, large = (protocols.sample([GAZETTEER, *UNIQUE], size) for size in (5, 20))
+    assert (len(small), len(large), small[0]) == (6, 21, GAZETTEER)
+    assert small == [change for change in large if change in small]
+
+
+def test_no_protocol_learns_an_example_before_scoring_it():
+    assert score(protocols.held_out([(UNIQUE, UNIQUE)])).intents.accuracy == 1
+    assert score(protocols.held_out(protocols.folds(UNIQUE, 2))).intents.accuracy == 0
+    assert score(protocols.parse_then_learn(UNIQUE)).intents.accuracy == 0
+
+
+def test_a_streams_curve_scores_each_stretch_by_itself():
+    answers = list(protocols.parse_then_learn(UNIQUE[:25] * 2))
+    points = [(p.learnt, p.scores["intent accuracy"]) for p in curves.of_stream(answers)]
+    assert points == [(25, 0), (50, 1)]
+
+
+def test_the_transcript_cannot_help_when_there_is_an_nbest_list():
+    misheard = Example("word1", (Hypothesis("word2"),), intent="intent1")
+    [(_, held_out)] = protocols.held_out([(UNIQUE, [misheard])])
+    *_, (_, streamed) = protocols.parse_then_learn([*UNIQUE, misheard])
+    assert held_out.intents[0].name == streamed.intents[0].name == "intent2"
+
+
+def test_unseen_ignores_case_and_spacing():
+    rows = [Example("Play  Jazz"), Example(nbest=(Hypothesis("play jazz"),)), Example("play soul")]
+    assert protocols.unseen([GAZETTEER, Example("play jazz")], rows) == rows[2:]
+
+
+def test_the_model_evaluated_is_the_one_that_an_engine_ends_with():
+    genre = [{"slot": "genre", "start": 5, "end": 9}]
+    messages = [
+        {"id": "a", "text": "play jazz", "intent": "stop", "slots": genre},
+        {"id": "b", "text": "stop it", "intent": "stop", "slots": []},
+        {"id": "c", "text": "play soul", "intent": "play", "slots": genre},
+        {"id": "d", "text": "order tea", "intent": "order"},
+        {"text": "be quiet", "intent": "stop"},
+        {"text": "be quiet", "intent": "stop"},
+        {"id": "a", "amend": True, "intent": "play"},
+        {"id": "b", "text": "stop it", "intent": "stop", "slots": []},
+        {"retract": "d"},
+    ]
+    changes = held(*messages)
+    assert [change.id for change in changes] == ["b", "c", None, None, "a"]
+    with Engine() as engine:
+        for message in messages:
+            engine.learn(message)
+        engine.rebuild()
+        served = engine.parse("play funk")
+    evaluated = protocols.train(changes).parse(Request("play funk"))
+    assert (evaluated.intents, evaluated.slots) == (served.intents, served.slots)
+
+
+def test_an_amendment_labels_an_earlier_request_or_is_refused():
+    amendment = {"id": "7", "amend": True, "intent": "play"}
+    assert held({"id": 7, "text": "jazz"}, amendment) == [Example("jazz", id="7", intent="play")]
+    with pytest.raises(MessageError, match="no earlier example or request"):
+        held(amendment)
