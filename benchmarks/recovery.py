@@ -42,7 +42,7 @@ def recovery(options: Options) -> Iterator[Figure]:
     saved = 0
     if folder.checkpoint.exists():
         data = folder.checkpoint.read_bytes()
-        saved = container.unpack_summary("checkpoint", data, "the checkpoint")["version"]
+        saved = container.unpack_summary("checkpoint", data, "the checkpoint")[1]["version"]
     held = read_status(folder.path).examples
     note = f"{held:,} examples held, {held - saved:,} of them learnt again from the journal"
     took = answer_and_die(str(log))

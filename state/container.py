@@ -1,6 +1,6 @@
 """The file format of snapshots and checkpoints: one msgpack map that ends in its own checksum.
 
-    {"sluice": "snapshot", "format": 1, "summary": {...}, "model": {...}, "crc32": 4 bytes}
+    {"sluice": "snapshot", "format": 2, "summary": {...}, "model": {...}, "crc32": 4 bytes}
 
 The checksum covers every byte before it. The first two entries keep their place in all formats.
 """
@@ -15,30 +15,18 @@ from typing import Any, Literal
 
 import msgpack
 
-from sluice.state.errors import StateError
+from sluice.state.errors import StateError, check_format
+from sluice.state.migrations import Document
 
-Document = dict[str, Any]
 Kind = Literal["snapshot", "checkpoint", "rebuild"]
 
-# Raise this when a model's tables, or what they mean, change. It is not the package's version.
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2  # engine/storage/migrations.py has a step from each earlier one
 
 _CHECKSUM_BYTES = 4
 _HEADER_BYTES = 4096
 _BIN32 = b"\xc6"
 _ITEMS_A_PIECE = 256
 _FEW_ENTRIES = 64  # a map of a model's parts, as against a table of words
-
-
-class FormatError(StateError):
-    """The file is whole, as far as can be told, but of another format version."""
-
-    def __init__(self, name: str, kind: str, found: int, known: int, remedy: str) -> None:
-        super().__init__(
-            f"{name}: is a {kind} of format version {found}, and this Sluice reads "
-            f"version {known}; {'upgrade Sluice' if found > known else remedy}"
-        )
-        self.is_newer = found > known
 
 
 def pack(kind: Kind, summary: Document, model: Document) -> Iterator[bytes]:
@@ -52,8 +40,8 @@ def pack(kind: Kind, summary: Document, model: Document) -> Iterator[bytes]:
     yield checksum.to_bytes(_CHECKSUM_BYTES)
 
 
-def unpack_summary(kind: Kind, data: bytes, name: str) -> Document:
-    """Check the whole file, but unpack only its summary."""
+def unpack_summary(kind: Kind, data: bytes, name: str) -> tuple[int, Document]:
+    """Check the whole file, but unpack only its format and its summary."""
     header = msgpack.Unpacker(io.BytesIO(data[:_HEADER_BYTES]))
     try:
         header.read_map_header()
@@ -62,25 +50,22 @@ def unpack_summary(kind: Kind, data: bytes, name: str) -> Document:
         found_kind = version = None
     if found_kind != kind or not isinstance(version, int):
         raise StateError(f"{name}: is not a Sluice {kind}, or its start is damaged; check the path")
-    if version != MODEL_FORMAT:
-        raise FormatError(
-            name, kind, version, MODEL_FORMAT, "export it again from its state folder"
-        )
+    check_format(name, kind, version, MODEL_FORMAT)
     checksum = zlib.crc32(memoryview(data)[:-_CHECKSUM_BYTES])
     if checksum.to_bytes(_CHECKSUM_BYTES) != data[-_CHECKSUM_BYTES:]:
         raise damaged(name, "its checksum does not match")
     try:
         header.skip()
-        return dict(header.unpack())
+        return version, dict(header.unpack())
     except (ValueError, TypeError, msgpack.UnpackException):
         raise damaged(name, "its summary cannot be read") from None
 
 
-def unpack(kind: Kind, data: bytes, name: str) -> tuple[Document, Document]:
-    """The summary and the model."""
-    summary = unpack_summary(kind, data, name)
+def unpack(kind: Kind, data: bytes, name: str) -> tuple[int, Document, Document]:
+    """The format, the summary and the model, as they were stored."""
+    version, summary = unpack_summary(kind, data, name)
     try:
-        return summary, dict(msgpack.unpackb(data, object_hook=_let_threads_run)["model"])
+        return version, summary, dict(msgpack.unpackb(data, object_hook=_let_threads_run)["model"])
     except (ValueError, TypeError, KeyError, msgpack.UnpackException):
         raise damaged(name, "its model cannot be read") from None
 

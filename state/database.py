@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from sluice.state.container import FormatError, sync
-from sluice.state.errors import StateError
+from sluice.state.container import sync
+from sluice.state.errors import StateError, check_format
 
 JOURNAL_FORMAT = 1
 _APPLICATION_ID = int.from_bytes(b"SLUI")
@@ -102,8 +102,8 @@ class Database:
         )
         if tables and application != _APPLICATION_ID:
             raise StateError(f"{self.name}: is not a Sluice journal; choose another state folder")
-        if tables and version != JOURNAL_FORMAT:
-            raise FormatError(self.name, "journal", version, JOURNAL_FORMAT, "restore a backup")
+        if tables:
+            check_format(self.name, "journal", version, JOURNAL_FORMAT)
         if not writable:
             if not tables:
                 raise StateError(f"{self.name}: is empty; learn into this folder first")

@@ -1,4 +1,4 @@
-"""`python -m benchmarks.weights` prints fitted weights, and what each kind of evidence adds."""
+"""`python -m benchmarks.weights` prints fitted weights, and what each feature adds."""
 
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -8,22 +8,11 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from benchmarks.weights import trials
-from sluice.engine.slots import rerank_features
+from sluice.engine.abstention.features import ScopeFeatures
+from sluice.engine.pipeline.parameters import CalibrationFeatures
+from sluice.engine.slots.rerank_features import COLUMN
 
-KINDS = [
-    "CRF",
-    "CONTENT_HDPSM",
-    "FILLER_HDPSM",
-    "FILLER_WORDS",
-    "VALUE",
-    "SPELT_OUT",
-    "SPANS",
-    "LEAD_IN",
-    "SHAPE",
-    "ASKED",
-    "SLOT_SET",
-    "REPEATS",
-]
+NOT_FITTED = ("known", "barred")
 RIDGE = 1e-4
 ON_TOPIC_WEIGHT = 5.0  # a wrong abstention costs more than a missed one
 
@@ -32,7 +21,7 @@ class Choices:
     """One trial's choices as flat arrays, for a conditional logit model."""
 
     def __init__(self, choices):
-        self.evidence = np.concatenate([c.evidence - c.evidence[0] for c in choices])
+        self.features = np.concatenate([c.features - c.features[0] for c in choices])
         self.right = np.concatenate([c.right for c in choices])
         sizes = [len(c.right) for c in choices]
         self.starts = np.cumsum([0, *sizes[:-1]])
@@ -42,7 +31,7 @@ class Choices:
         return reduction.reduceat(values, self.starts)[self.owner]
 
     def probabilities(self, columns, weights):
-        scores = self.evidence[:, columns] @ weights
+        scores = self.features[:, columns] @ weights
         odds = np.exp(scores - self._each(np.maximum, scores))
         return odds / self._each(np.add, odds)
 
@@ -50,7 +39,7 @@ class Choices:
         """And its gradient. A small trial counts for less, but not in proportion."""
         p, scale = self.probabilities(columns, weights), (1000 * len(self.starts)) ** -0.5
         errors = (p - self.right) * self._each(np.maximum, self.right)
-        return -scale * np.log(p[self.right] + 1e-300).sum(), scale * errors @ self.evidence[
+        return -scale * np.log(p[self.right] + 1e-300).sum(), scale * errors @ self.features[
             :, columns
         ]
 
@@ -74,7 +63,7 @@ def report_choices(title, sets, named):
     """Each part's worth is what is lost when the rest are fitted again without its columns."""
     weights, loss, accuracy = fit_choices(sets, np.ravel(list(named.values())))
     print(f"\n{title}: {accuracy:.2f}% right, mean over trials\n")
-    print("| Evidence | Weights | Points it adds | Log loss it saves |\n|---|---|---|---|")
+    print("| Feature | Weights | Points it adds | Log loss it saves |\n|---|---|---|---|")
     for name, own in zip(named, weights.reshape(len(named), -1), strict=True):
         rest = np.ravel([columns for other, columns in named.items() if other != name])
         _, worse, less = fit_choices(sets, rest)
@@ -83,15 +72,15 @@ def report_choices(title, sets, named):
 
 
 def by_maturity(trial):
-    """Each kind of evidence twice: for the weight with an immature CRF, and with a mature one."""
-    choices = Choices(trial.readings)
-    choices.evidence = np.kron([1 - trial.maturity, trial.maturity], choices.evidence)
+    """Each feature twice: for the weight with an immature CRF, and with a mature one."""
+    choices = Choices(trial.candidates)
+    choices.features = np.kron([1 - trial.maturity, trial.maturity], choices.features)
     return choices
 
 
 def fit_scope(found):
-    """A logistic regression with an intercept for each trial, as each model fits its own bar."""
-    pairs = [(t.on_topic[:, 1:], t.off_topic[:, 1:]) for t in found if len(t.off_topic)]
+    """A logistic regression with an intercept for each trial, as each fits its own threshold."""
+    pairs = [(t.on_topic, t.off_topic) for t in found if len(t.off_topic)]
     size = pairs[0][0].shape[1]
 
     def loss(x):
@@ -121,14 +110,14 @@ def main():
     jobs = [(corpus, size) for corpus, sizes in trials.SIZES.items() for size in sizes]
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         before, after = zip(*pool.map(trials.run, *zip(*jobs, strict=True)), strict=True)
-    kinds = {kind: getattr(rerank_features, kind) for kind in KINDS}
-    twice = {kind: (column, column + rerank_features.KINDS) for kind, column in kinds.items()}
+    kinds = {kind: at for kind, at in COLUMN._asdict().items() if kind not in NOT_FITTED}
+    twice = {kind: (column, column + len(COLUMN)) for kind, column in kinds.items()}
     report_choices("Slots, with a CRF", [by_maturity(t) for t in after], twice)
-    report_choices("Slots, before any CRF", [Choices(t.readings) for t in before], kinds)
+    report_choices("Slots, before any CRF", [Choices(t.candidates) for t in before], kinds)
     intents = [Choices(t.intents) for t in after if t.intents]
     report_choices("Intents", intents, {"logit": 0, "likelihood": 1, "known values": 2})
-    print("\nscope:", fit_scope(after).round(2))
-    print("slots:", fit_slot_probability(after).round(2))
+    print(f"\n{ScopeFeatures(*fit_scope(after).round(2).tolist())}")
+    print(CalibrationFeatures(*fit_slot_probability(after).round(2).tolist()))
     return before, after
 
 

@@ -1,5 +1,6 @@
-"""Trains models of many sizes, and records the raw evidence of their parses of held-out rows."""
+"""Trains models of many sizes, and records the raw features of their parses of held-out rows."""
 
+import copy
 from typing import NamedTuple
 
 import msgspec
@@ -7,15 +8,16 @@ import numpy as np
 
 from benchmarks import corpora
 from sluice.engine.features.gazetteer import find_matches
-from sluice.engine.features.utterance import decode, encode
+from sluice.engine.features.utterance import pack, unpack
 from sluice.engine.numeric.hashing import name_key
 from sluice.engine.numeric.jit import kernel
-from sluice.engine.pipeline.joint import deliberate, slot_grounds
-from sluice.engine.pipeline.kernel import scope_signs
-from sluice.engine.pipeline.marginals import slot_signs
-from sluice.engine.pipeline.parameters import DEFAULT
+from sluice.engine.pipeline.joint import ANY_INTENT, decode_jointly, slot_features
+from sluice.engine.pipeline.kernel import score_scope
+from sluice.engine.pipeline.marginals import calibration_features
+from sluice.engine.pipeline.parameters import DEFAULTS, CalibrationFeatures
+from sluice.engine.pipeline.parser import Parser
+from sluice.engine.slots import bio
 from sluice.engine.slots.alignment import align
-from sluice.engine.text.characters import to_glyphs
 from sluice.engine.training.batch import fit
 from sluice.engine.training.online import Learner
 
@@ -34,27 +36,30 @@ OFF_TOPIC["hwu64"] = ("snips", ("RateBook",))
 
 
 class Choice(NamedTuple):
-    """The evidence for each option, and which are right."""
+    """The features of each option, and which are right."""
 
-    evidence: np.ndarray
+    features: np.ndarray
     right: np.ndarray
 
 
 class Trial(NamedTuple):
     name: str
     maturity: float
-    readings: list[Choice]  # under the true intent
+    candidates: list[Choice]  # under the true intent
     intents: list[Choice]
-    slots: list[tuple[float, ...]]  # for each found span: whether it is right, its mass, its signs
-    on_topic: np.ndarray  # the signs of scope
+    slots: list[
+        tuple[float, ...]
+    ]  # for each found span: whether it is right, its mass, its features
+    on_topic: np.ndarray  # the features of scope
     off_topic: np.ndarray
 
 
 @kernel
-def _weigh(tables, packed, given):
-    speech = decode(packed, np.int64(0))
-    weighed = deliberate(tables, speech, find_matches(tables.lexicon, speech.words), given)
-    return weighed, scope_signs(tables, speech.words, weighed)
+def _decode(tables, parameters, packed, given):
+    utterance = unpack(packed, np.int64(0))
+    matches = find_matches(tables.gazetteer, utterance.words)
+    joint = decode_jointly(tables, parameters, utterance, matches, given)
+    return joint, score_scope(tables, parameters.abstention, utterance.words, joint)[1]
 
 
 def _split(corpus):
@@ -73,62 +78,54 @@ def run(corpus, size):
     for version, row in enumerate(train[:size]):
         learner.apply(row, version)
     name = f"{corpus} {len(train[:size])}"
-    before = _record(name, learner.parser, held[:700], [])
+    before = _record(name, learner.model, held[:700], [])
     learner.install(fit(train[:size]))
-    return before, _record(name, learner.parser, held, strangers)
+    return before, _record(name, learner.model, held, strangers)
 
 
-def _record(name, parser, held, strangers):
-    models = parser.models
-    weights = DEFAULT.ranker.weights + 1e-9  # evidence of weight zero is not worked out
-    tables = models.tables(DEFAULT._replace(ranker=DEFAULT.ranker._replace(weights=weights)))
-    parser._tables = models.tables(DEFAULT._replace(slots=np.array([50.0, 0, 0, 0, 0])))
-    readings, intents, slots, on_topic = [], [], [], []
+def _record(name, model, held, strangers):
+    tables, maturity = model.tables, model.fitted.crf.tables.maturity
+
+    def decode(row, intent=ANY_INTENT):
+        return _decode(tables, DEFAULTS, pack(row, DEFAULTS.nbest), intent)
+
+    # A calibration that is always sure leaves each slot's `p` at its mass.
+    parser = Parser(copy.copy(model))
+    sure = DEFAULTS.marginals._replace(weights=CalibrationFeatures(50.0, 0.0, 0.0, 0.0, 0.0))
+    parser.model.parameters = DEFAULTS._replace(marginals=sure)
+    candidates, intents, slots, on_topic = [], [], [], []
     for row in held:
-        intent = 0 if row.intent is None else models.intents.labels.get(row.intent)
+        intent = 0 if row.intent is None else model.intents.labels.get(row.intent)
         if intent is None:
             continue
-        weighed, signs = _weigh(tables, encode(row), -1)
-        on_topic.append(signs)
+        joint, scope = decode(row)
+        on_topic.append(scope)
         if row.intent is not None:
-            branches, evidence = weighed.branches, weighed.readings.evidence
-            grounds = [(b["logit"], *slot_grounds(evidence[b["best"]])) for b in branches]
+            branches, features = joint.branches, joint.candidates.features
+            grounds = [(b["logit"], *slot_features(features[b["best"]])) for b in branches]
             intents.append(Choice(np.array(grounds), branches["intent"] == intent))
-        truth, spans = _true_labels(models, row)
-        weighed, _ = _weigh(tables, encode(row), intent)
-        labels, evidence, _ = (part[: weighed.branches[0]["last"]] for part in weighed.readings)
-        readings.append(Choice(evidence.copy(), (labels == truth).all(axis=1)))
+        truth, spans = _true_tags(model, row)
+        joint, _ = decode(row, intent)
+        tags, features, _ = (part[: joint.branches[0]["last"]] for part in joint.candidates)
+        candidates.append(Choice(features.copy(), (tags == truth).all(axis=1)))
         result = parser.parse(row.as_request())
         doubt = 1 - result.intents[0].p if result.intents else 0.0
         for slot in result.slots:
-            is_known = models.lexicon.meanings.get(slot.value, name_key(slot.slot)) is not None
-            is_right = (slot.slot, slot.start, slot.end) in spans
-            slots.append(
-                (
-                    is_right,
-                    slot.p,
-                    *slot_signs(slot.p, is_known, doubt, tables.slots.crf.maturity),
-                )
-            )
-    off_topic = [_weigh(tables, encode(row), -1)[1] for row in strangers]
-    parser.refresh()
+            is_known = model.gazetteer.values.get(slot.value, name_key(slot.slot)) is not None
+            features = calibration_features(slot.p, is_known, doubt, maturity, sure.smoothing)
+            slots.append(((slot.slot, slot.start, slot.end) in spans, slot.p, *features))
+    off_topic = [decode(row)[1] for row in strangers]
     return Trial(
-        name,
-        models.fitted.crf.tables.maturity,
-        readings,
-        intents,
-        slots,
-        np.array(on_topic),
-        np.array(off_topic),
+        name, maturity, candidates, intents, slots, np.array(on_topic), np.array(off_topic)
     )
 
 
-def _true_labels(models, row):
-    tokens, matches = models.lexicon.read(to_glyphs(row.text))
-    labels, spans = np.zeros(len(tokens), np.int32), set()
+def _true_tags(model, row):
+    tokens, matches = model.gazetteer.match(row.text)
+    tags, spans = np.zeros(len(tokens), np.int32), set()
     for span in align(row, row.text, tokens, matches, lambda word: True).spans:
-        slot = models.slots.glossary.slots.get(span.slot) or -1
-        labels[span.start : span.end] = 2 * slot
-        labels[span.start] -= 1
+        slot = model.slots.inventory.slots.get(span.slot) or -1
+        tags[span.start : span.end] = bio.inside_tag(slot)
+        tags[span.start] = bio.begin_tag(slot)
         spans.add((span.slot, tokens["start"][span.start], tokens["end"][span.end - 1]))
-    return labels, spans
+    return tags, spans

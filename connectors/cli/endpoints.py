@@ -24,7 +24,7 @@ from sluice.state.errors import SluiceError
 
 if TYPE_CHECKING:  # A process that only parses files must pay for neither Kafka nor River.
     from sluice.connectors.kafka.topics import Topics
-    from sluice.engine.runtime.archive import Archive
+    from sluice.engine.runtime.file_index import FileIndex
 
 log = logging.getLogger(__name__)
 
@@ -64,22 +64,22 @@ def check_endpoints(
 def open_source(
     source: str,
     reading: Reading,
-    archive: "Archive | None" = None,
+    files: "FileIndex | None" = None,
     report_lag: ReportLag | None = None,
 ) -> Source:
-    """`archive` is the learner's. A replica has none, and keeps no positions."""
+    """`files` is the learner's. A replica has none, and keeps no positions."""
     path = _local(source)
     format = detect(path, reading.format)
     if format != "jsonl":
         if reading.follow:
             log.info("%s: is read once, as %s; only JSON Lines can be followed", path, format)
-        if archive is None:
+        if files is None:
             return RecordsSource(read_records(path, format, as_request=reading.as_request))
-        return DatasetSource(path, format, archive, prune=reading.prune)
+        return DatasetSource(path, format, files, prune=reading.prune)
     # A file that is only parsed needs no position, and is quicker decoded on a second core.
     if _is_pipe(path) or reading.as_request:
         return PipeSource(path, as_request=reading.as_request)
-    stream = f"file:{archive.file_key(path) if archive else path}"
+    stream = f"file:{files.register(path) if files else path}"
     if reading.follow:
         return LogSource(path, stream, report_lag)
     return FileSource(path, stream, report_lag)

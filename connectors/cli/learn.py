@@ -91,7 +91,7 @@ def _learn_file(engine: "Engine", file: str, reading: "Reading", stopper: Stoppe
     from sluice.connectors.lines import input_name
     from sluice.engine.streaming.loop import Loop
 
-    source = open_source(file, reading, engine.archive)
+    source = open_source(file, reading, engine.files)
     lessons = LessonsOnly(source)
     loop = Loop(engine, [lessons], NoSink(), [Complaints()])
     stopper.will(loop.stop)

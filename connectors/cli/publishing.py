@@ -35,9 +35,9 @@ class Publishing:
 
     def of(self, engine: "Engine") -> "Publisher":
         from sluice.engine.serving.publisher import Publisher
-        from sluice.engine.serving.quality_gate import Guard
+        from sluice.engine.serving.quality_gate import QualityGate
 
-        guard = Guard(self._examples, self._tolerance) if self._examples else None
+        guard = QualityGate(self._examples, self._tolerance) if self._examples else None
         return Publisher(engine, self._registry, guard, self._retain)
 
 

@@ -26,11 +26,11 @@ def run(
     """
     plan = planner(sources)
     stopper = Stopper()
-    with wire(plan, stopper) as (answerer, engine, loop):
+    with wire(plan, stopper) as (processor, engine, loop):
         stopper.will(loop.stop)
         loop.run()
         if engine is not None:
             stopper.rebuild(engine)
-        version = answerer.status().version
+        version = processor.status().version
     ending = "Stopped" if stopper.asked else "Done"
     say(f"{ending} at version {version:,}: {summary(loop.tally, EFFECTS) or 'nothing new'}.")

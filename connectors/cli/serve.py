@@ -60,14 +60,14 @@ def serve(
     from sluice.connectors.http.server import address_of, reserve, serving
 
     _check_tokens(token, parse_token, is_exposed=not is_loopback(host))
-    with reserve(host, port) as listener, wire(plan, stopper, serving=True) as (answerer, _, loop):
+    with reserve(host, port) as listener, wire(plan, stopper, serving=True) as (processor, _, loop):
         stopper.will(loop.stop)
-        with serving(answerer, Tokens(token, parse_token), listener, on_end=loop.stop):
-            say(f"Serving version {answerer.status().version:,} at {address_of(listener)}")
+        with serving(processor, Tokens(token, parse_token), listener, on_end=loop.stop):
+            say(f"Serving version {processor.status().version:,} at {address_of(listener)}")
             loop.run()
             while not loop.stopped:
                 time.sleep(_STOP_SECONDS)
-    say(f"Stopped at version {answerer.status().version:,}.")
+    say(f"Stopped at version {processor.status().version:,}.")
 
 
 def _check_tokens(token: str | None, parse_token: str | None, *, is_exposed: bool) -> None:

@@ -29,8 +29,8 @@ _GRACE_SECONDS = 5.0
 
 
 class Wired(NamedTuple):
-    answerer: "Engine | Replica"
-    engine: "Engine | None"  # the answerer, if it learns
+    processor: "Engine | Replica"
+    engine: "Engine | None"  # the processor, if it learns
     loop: "Loop"
 
 
@@ -49,22 +49,22 @@ def wire(plan: Plan, stopper: Stopper, *, serving: bool = False) -> Iterator[Wir
     publishing = plan.publish.open(plan.state) if plan.state else None
     with ExitStack() as opened:
         engine = opened.enter_context(_open_engine(plan)) if plan.model is None else None
-        answerer = engine or opened.enter_context(_open_replica(plan, stopper, serving))
+        processor = engine or opened.enter_context(_open_replica(plan, stopper, serving))
         # The sink opens second: a refused second writer must not mend the first one's results file.
         if topics and is_kafka(plan.out):
-            sink = topics.sink(answerer, lambda: stopper.asked)
+            sink = topics.sink(processor, lambda: stopper.asked)
         else:
             sink = endpoints.open_sink(plan.out)
         opened.enter_context(closing(sink))
         rejects: list[RejectSink] = [Complaints()]
         if topics and plan.dead_letters:
-            letters = topics.dead_letters(answerer, lambda: stopper.asked)
+            letters = topics.dead_letters(processor, lambda: stopper.asked)
             rejects.append(opened.enter_context(closing(letters)))
-        archive = engine.archive if engine else None
+        index = engine.files if engine else None
         sources = [
-            topics.source(name, answerer, engine)
+            topics.source(name, processor, engine)
             if topics and is_kafka(name)
-            else endpoints.open_source(name, reading, archive, answerer.report_lag)
+            else endpoints.open_source(name, reading, index, processor.report_lag)
             for name in plan.sources
         ]
         publisher = publishing.of(engine) if publishing and engine else None
@@ -74,7 +74,7 @@ def wire(plan: Plan, stopper: Stopper, *, serving: bool = False) -> Iterator[Wir
             opened.callback(publisher.close)
             publisher.start()
         gc.freeze()  # A full collection over the libraries' objects would pause every request.
-        yield Wired(answerer, engine, Loop(answerer, sources, sink, rejects))
+        yield Wired(processor, engine, Loop(processor, sources, sink, rejects))
         if publisher and (is_live or not stopper.asked):
             publish_last(publisher)
 

@@ -24,7 +24,7 @@ from sluice.engine.schema.messages import (
 from sluice.engine.streaming.protocols import Batch, Positions, Record
 
 if TYPE_CHECKING:  # It imports River, which a process that only parses must not pay for.
-    from sluice.engine.runtime.archive import Archive
+    from sluice.engine.runtime.file_index import FileIndex
 
 log = logging.getLogger(__name__)
 
@@ -66,11 +66,11 @@ class DatasetSource(RecordsSource):
     so that a correction or a retraction made since then stands.
     """
 
-    def __init__(self, path: Path, format: str, archive: "Archive", *, prune: bool = False) -> None:
+    def __init__(self, path: Path, format: str, files: "FileIndex", *, prune: bool = False) -> None:
         super().__init__()
         # Rows "unchanged" and "gone"; "gazetteers"; "new", "gone" and "pruned values".
         self.tally: Counter[str] = Counter()
-        self._path, self._format, self._archive, self._prune = path, format, archive, prune
+        self._path, self._format, self._files, self._prune = path, format, files, prune
 
     def open(self, positions: Positions) -> None:
         dataset = read_dataset(self._path, self._format)
@@ -83,12 +83,12 @@ class DatasetSource(RecordsSource):
         # A bad row may be a held example that was mistyped in an edit.
         is_whole = not any(isinstance(message, MessageError) for message in messages)
         prune = self._prune and is_whole
-        key = self._archive.file_key(dataset.origin)
+        key = self._files.register(dataset.origin)
         stream, scope = f"dataset:{key}", f"{key}#"
         before = positions.get(stream, {})
         edits, digests = self._compare(dataset.records, scope, before)
 
-        gone = [id for id in self._archive.ids(scope) if id not in digests]
+        gone = [id for id in self._files.ids(scope) if id not in digests]
         if prune:
             edits += [Record(Retraction(id), input_name(self._path)) for id in gone]
         elif is_whole:
@@ -96,7 +96,7 @@ class DatasetSource(RecordsSource):
         else:
             digests = before | digests
         gazetteers = [message for message in messages if _is_gazetteer(message)]
-        new_values, gone_values = self._archive.revise_values(key, gazetteers, prune=prune)
+        new_values, gone_values = self._files.revise_values(key, gazetteers, prune)
         self.tally["new values"] = new_values
         self.tally["gazetteers"] = len(gazetteers)
         if prune:

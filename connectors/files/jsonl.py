@@ -13,7 +13,7 @@ from sluice.engine.streaming.protocols import Batch, Positions
 
 log = logging.getLogger(__name__)
 
-ReportLag = Callable[[str, int | None], None]  # as `Answerer.report_lag`
+ReportLag = Callable[[str, int | None], None]  # as `Processor.report_lag`
 
 
 class Position(NamedTuple):

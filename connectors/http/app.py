@@ -30,7 +30,7 @@ from sluice.connectors.http.parse_routes import Parsing
 from sluice.connectors.http.rasa import RasaProtocol
 from sluice.connectors.http.replies import RASA_PATH, HttpError, failure, reply
 from sluice.connectors.http.status_routes import SNAPSHOT_TYPE, Inspection
-from sluice.engine.runtime.review import Doubt
+from sluice.engine.runtime.review import ReviewItem
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.messages import Example, Request, Retraction, ValueChange
 from sluice.engine.schema.results import Result
@@ -50,10 +50,10 @@ _CONSOLE_POLICY = "default-src 'self'; base-uri 'none'; form-action 'none'; fram
 
 
 @contextmanager
-def application(answerer: "Engine | Replica", tokens: Tokens) -> Iterator[ASGIApp]:
+def application(processor: "Engine | Replica", tokens: Tokens) -> Iterator[ASGIApp]:
     """On the way out, it waits for any /learn that has begun."""
-    parsing, about, metrics = Parsing(answerer), Inspection(answerer), Metrics(answerer.status)
-    teaching = Teaching(None if isinstance(answerer, Replica) else answerer)
+    parsing, about, metrics = Parsing(processor), Inspection(processor), Metrics(processor.status)
+    teaching = Teaching(None if isinstance(processor, Replica) else processor)
     requests, results = OneOrList((Request,)), OneOrList((Result,))
     lessons = OneOrList((Example, Amend, ValueChange, Retraction))
     page, word = {"limit": PAGE}, dict[str, str]
@@ -63,7 +63,7 @@ def application(answerer: "Engine | Replica", tokens: Tokens) -> Iterator[ASGIAp
         Endpoint("POST", RASA_PATH, RasaProtocol(parsing, tokens).parse, RasaParse, RasaQuery),
         Endpoint("POST", "/learn", teaching.learn, OneOrList((Receipt,)), lessons),
         Endpoint("GET", "/examples", teaching.examples, list[Example], query=search),
-        Endpoint("GET", "/queue", teaching.queue, list[Doubt], query=page),
+        Endpoint("GET", "/queue", teaching.queue, list[ReviewItem], query=page),
         Endpoint("POST", "/queue/dismiss", teaching.dismiss, word, Request),
         Endpoint("GET", "/rejections", teaching.rejections, list[Rejection], query=page),
         Endpoint("GET", "/status", about.status, Status),

@@ -11,10 +11,11 @@ from starlette.responses import Response
 
 from sluice.connectors.http.bodies import Body, Entry, query_number, read_body
 from sluice.connectors.http.replies import HttpError, reply
-from sluice.engine.runtime.review import words_of
 from sluice.engine.schema.errors import MessageError
-from sluice.engine.schema.validation import check_lesson, decode_record, read_request
+from sluice.engine.schema.messages import said_text
+from sluice.engine.schema.validation import check_learnable, decode_record, read_request
 from sluice.engine.streaming.protocols import Batch, Outcome, Record
+from sluice.engine.text.normalize import fold
 from sluice.state.retention import MAX_RAW_BYTES, MAX_REJECTIONS
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class Teaching:
 
     async def dismiss(self, http: HttpRequest) -> Response:
         """Take an utterance's wording off the queue, until someone says it again."""
-        words = words_of(read_request(decode_record((await read_body(http)).content)))
+        words = fold(said_text(read_request(decode_record((await read_body(http)).content))))
 
         def dismiss(engine: "Engine") -> dict[str, str]:
             engine.archive.dismiss(words)
@@ -102,7 +103,7 @@ def _learn(engine: "Engine", body: Body) -> Sequence[Outcome] | Outcome:
 def _record(entry: Entry) -> Record:
     message = entry.message()
     try:
-        return Record(check_lesson(message), _PLACE)
+        return Record(check_learnable(message), _PLACE)
     except MessageError as error:
         raise error.inside(entry.path) from None
 

@@ -43,7 +43,7 @@ def address_of(listener: socket.socket) -> str:
 
 @contextmanager
 def serving(
-    answerer: "Engine | Replica",
+    processor: "Engine | Replica",
     tokens: Tokens,
     listener: socket.socket,
     on_end: Callable[[], None],
@@ -52,7 +52,7 @@ def serving(
     from sluice.connectors.http.app import application  # A taken port need not wait for numba.
 
     with (
-        application(answerer, tokens) as app,
+        application(processor, tokens) as app,
         ThreadPoolExecutor(1, thread_name_prefix="sluice-http") as thread,
     ):
         server = uvicorn.Server(_configured(app))

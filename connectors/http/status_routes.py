@@ -16,17 +16,17 @@ SNAPSHOT_TYPE = "application/octet-stream"
 
 
 class Inspection:
-    def __init__(self, answerer: "Engine | Replica") -> None:
-        self._answerer = answerer
+    def __init__(self, processor: "Engine | Replica") -> None:
+        self._processor = processor
         self._copying = asyncio.Lock()  # Each copy is as large as the model.
 
     async def status(self, http: Request) -> Response:
         """What `sluice status --json` shows. It never waits for the learner."""
-        return reply(self._answerer.status())
+        return reply(self._processor.status())
 
     async def labels(self, http: Request) -> Response:
         """The names in use, under "intents", "slots" and "acts"."""
-        return reply(self._answerer.labels())
+        return reply(self._processor.labels())
 
     async def health(self, http: Request) -> Response:
         """200 whenever the server runs, as it listens only once it can answer."""
@@ -38,7 +38,7 @@ class Inspection:
             return await asyncio.to_thread(self._snapshot)
 
     def _snapshot(self) -> Response:
-        model = self._answerer
+        model = self._processor
         snapshot = model.snapshot() if isinstance(model, Replica) else model.snapshot(exact=True)
         name = f'attachment; filename="model-{snapshot.version}.sluice"'
         return Response(snapshot.to_bytes(), 200, {"Content-Disposition": name}, SNAPSHOT_TYPE)

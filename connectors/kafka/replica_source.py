@@ -11,7 +11,7 @@ from sluice.connectors.kafka.compat import GroupConsumer
 from sluice.connectors.kafka.options import KafkaOptions
 from sluice.connectors.kafka.settings import Settings
 from sluice.connectors.kafka.source import Offsets, TopicSource
-from sluice.engine.streaming.protocols import Answerer, Positions
+from sluice.engine.streaming.protocols import Positions, Processor
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ class ReplicaSource(TopicSource):
         address: Address,
         settings: Settings,
         options: KafkaOptions,
-        replica: Answerer,
+        replica: Processor,
         sink: Address | None,
     ) -> None:
         super().__init__(address, settings, options, replica)

@@ -16,7 +16,7 @@ from sluice.connectors.kafka.cluster import PATIENCE_MS, Cluster, Topic, Unreach
 from sluice.connectors.kafka.options import KafkaOptions
 from sluice.connectors.kafka.settings import Settings
 from sluice.engine.schema.errors import MessageError
-from sluice.engine.streaming.protocols import Answerer, Batch, Positions, Record
+from sluice.engine.streaming.protocols import Batch, Positions, Processor, Record
 from sluice.state.errors import SluiceError
 
 log = logging.getLogger(__name__)
@@ -49,10 +49,10 @@ class TopicSource(ABC):
     finite = False
 
     def __init__(
-        self, address: Address, settings: Settings, options: KafkaOptions, answerer: Answerer
+        self, address: Address, settings: Settings, options: KafkaOptions, processor: Processor
     ) -> None:
         self._address, self._settings, self._options = address, settings, options
-        self._answerer = answerer
+        self._processor = processor
         self._topics: dict[str, Topic] = {}
         self._offsets: Offsets = {}
         self._moved: set[TopicPartition] = set()  # since the last batch
@@ -60,7 +60,7 @@ class TopicSource(ABC):
         self._opened = ExitStack()
 
     def open(self, positions: Positions) -> None:
-        self._cluster = Cluster(self._address, self._settings, self._answerer.note)
+        self._cluster = Cluster(self._address, self._settings, self._processor.note)
         self._opened.callback(self._cluster.close)
         self._topics = self._cluster.topics()
         self._consumer = self._connect(**_CONSUMER)
@@ -146,7 +146,7 @@ class TopicSource(ABC):
         for partition, unread in self._unread().items():
             lag[partition.topic] += unread
         for name in self._topics:
-            self._answerer.report_lag(self._address.name(name), lag.get(name))
+            self._processor.report_lag(self._address.name(name), lag.get(name))
         return recreated
 
     def _unread(self) -> Offsets:
@@ -187,7 +187,7 @@ class TopicSource(ABC):
         if not self._options.accept_loss:
             raise SluiceError(f"{fault}; to go on with the records that it has, add --accept-loss")
         log.warning("%s; going on with the records that it has", fault)
-        self._answerer.note("lost", fault)
+        self._processor.note("lost", fault)
 
     def _seek(self, partition: TopicPartition, offset: int) -> None:
         self._consumer.seek(partition, offset)

@@ -12,7 +12,7 @@ from sluice.connectors.kafka.options import KafkaOptions
 from sluice.connectors.kafka.replica_source import ReplicaSource
 from sluice.connectors.kafka.settings import Settings
 from sluice.connectors.kafka.sinks import DeadLetters, KafkaSink
-from sluice.engine.streaming.protocols import Answerer, Sink, Source
+from sluice.engine.streaming.protocols import Processor, Sink, Source
 from sluice.state.errors import SluiceError
 
 if TYPE_CHECKING:
@@ -35,19 +35,19 @@ class Topics:
         written = [address for address in (self._sink, self._dead_letters) if address]
         self._check(read, written)
 
-    def source(self, name: str, answerer: Answerer, engine: "Engine | None") -> Source:
+    def source(self, name: str, processor: Processor, engine: "Engine | None") -> Source:
         address = Address.parse(name)
         if engine is not None:
             return LearnerSource(address, self._settings, self._options, engine)
-        return ReplicaSource(address, self._settings, self._options, answerer, self._sink)
+        return ReplicaSource(address, self._settings, self._options, processor, self._sink)
 
-    def sink(self, answerer: Answerer, stopping: Callable[[], bool]) -> Sink:
+    def sink(self, processor: Processor, stopping: Callable[[], bool]) -> Sink:
         assert self._sink is not None
-        return KafkaSink(Cluster(self._sink, self._settings, answerer.note), stopping)
+        return KafkaSink(Cluster(self._sink, self._settings, processor.note), stopping)
 
-    def dead_letters(self, answerer: Answerer, stopping: Callable[[], bool]) -> DeadLetters:
+    def dead_letters(self, processor: Processor, stopping: Callable[[], bool]) -> DeadLetters:
         assert self._dead_letters is not None
-        return DeadLetters(Cluster(self._dead_letters, self._settings, answerer.note), stopping)
+        return DeadLetters(Cluster(self._dead_letters, self._settings, processor.note), stopping)
 
     def _check(self, read: list[Address], written: list[Address]) -> None:
         names = [topic for address in read for topic in address.topics]

@@ -4,79 +4,80 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sluice.engine.features.utterance import decode
+from sluice.engine.features.utterance import unpack
+from sluice.engine.numeric import namespaces as ns
 from sluice.engine.numeric.hashing import mix, mix3
-from sluice.engine.numeric.jit import kernel, step
+from sluice.engine.numeric.jit import kernel, no_alloc
+from sluice.engine.numeric.ops import dot
+from sluice.engine.numeric.parameters import Positive, Weight
 from sluice.engine.numeric.tables import Array, add, count
 from sluice.engine.numeric.witten_bell import smoothed, tally
 from sluice.engine.text.characters import SOFT
-from sluice.engine.text.tokenizer import EDGE, wording_key
+from sluice.engine.text.tokenizer import wording_key
 
-KEYS_PER_TOKEN = 4
-UNHEARD_WORD = 1e-5  # the probability of a word that no example has
-
-_ANY, _WORDS, _PAIRS, _SAID, _MISHEARD = range(91, 96)
+KEYS_PER_TOKEN = 4  # that `count_words` may add
 
 
-class Familiarity(NamedTuple):
-    heard: int  # words that some example has
-    pairs: float  # the share of neighbouring pairs that some example has
-    keyword: float  # how much the most telling word says for this intent
-    was_said: bool  # an example of this intent has these very words
+class ScopeFeatures(NamedTuple):
+    """What tells an intent's speech from other topics. The defaults are the fitted weights."""
+
+    logit: Weight = 0.68  # the intent's, from its regression
+    pairs: Weight = 4.18  # the share of neighbouring words that some example has as a pair
+    keyword: Weight = 0.22  # how much the most telling word says for this intent
+    known_values: Weight = 1.67
+    fillers: Weight = 0.09  # their log probability for each token
+
+
+class AbstentionParameters(NamedTuple):
+    weights: ScopeFeatures = ScopeFeatures()
+    unknown_word: Positive = 1e-5  # the probability of a word that no example has
+    most_known_values: Weight = 3.0  # more would let a list of names pass for any request
+    usual_fillers: Weight = -4.0  # stands in for `fillers` where an intent has no slot labels
 
 
 @kernel
 def count_words(cells: Array, intent: int, packed: bytes, amount: int) -> None:
     """Count the first hypothesis under an intent's key."""
-    words = decode(packed, 0).words
-    tokens, previous = words.tokens[: words.bounds[1]], EDGE
+    words = unpack(packed, 0).words
+    tokens, previous = words.tokens[: words.bounds[1]], ns.EDGE
     for token in tokens:
         if token["kind"] != SOFT:
-            tally(cells, mix(_WORDS, intent), token["key"], amount)
-            tally(cells, _ANY, token["key"], amount)
-            add(cells, mix3(_PAIRS, previous, token["key"]), amount)
+            tally(cells, mix(ns.INTENT_WORDS, intent), token["key"], amount)
+            tally(cells, ns.ANY_INTENT_WORDS, token["key"], amount)
+            add(cells, mix3(ns.WORD_PAIRS, previous, token["key"]), amount)
             previous = token["key"]
-    add(cells, mix3(_PAIRS, previous, EDGE), amount)
-    add(cells, mix3(_SAID, intent, wording_key(tokens, 0, len(tokens))), amount)
+    add(cells, mix3(ns.WORD_PAIRS, previous, ns.EDGE), amount)
+    add(cells, mix3(ns.WORDINGS, intent, wording_key(tokens, 0, len(tokens))), amount)
 
 
-@step
-def familiarity(cells: Array, intent: int, tokens: Array) -> Familiarity:
-    history, previous = mix(_WORDS, intent), EDGE
-    words, heard, pairs, keyword = 0, 0, 0, 0.0
+@no_alloc
+def scope_score(
+    cells: Array,
+    parameters: AbstentionParameters,
+    intent: int,
+    tokens: Array,
+    logit: float,
+    known_values: float,
+    fillers: float,
+) -> tuple[float, ScopeFeatures]:
+    """Infinite for an example's own words, and minus infinity if no word or value is known."""
+    history, previous = mix(ns.INTENT_WORDS, intent), ns.EDGE
+    words, known_words, pairs, keyword = 0, 0, 0, 0.0
     for token in tokens:
         if token["kind"] == SOFT:
             continue
         word = token["key"]
         uses = count(cells, mix(history, word))
         if uses > 0:
-            anywhere = smoothed(cells, _ANY, word, UNHEARD_WORD)
+            anywhere = smoothed(cells, ns.ANY_INTENT_WORDS, word, parameters.unknown_word)
             lift = np.log(smoothed(cells, history, word, anywhere) / anywhere)
             keyword = max(keyword, lift * np.log1p(uses))
-        heard += count(cells, mix(_ANY, word)) > 0
-        pairs += count(cells, mix3(_PAIRS, previous, word)) > 0
+        known_words += count(cells, mix(ns.ANY_INTENT_WORDS, word)) > 0
+        pairs += count(cells, mix3(ns.WORD_PAIRS, previous, word)) > 0
         words, previous = words + 1, word
-    pairs += count(cells, mix3(_PAIRS, previous, EDGE)) > 0
-    was_said = count(cells, mix3(_SAID, intent, wording_key(tokens, 0, len(tokens)))) > 0
-    return Familiarity(heard, pairs / (words + 1), keyword, was_said)
-
-
-@kernel
-def count_slips(cells: Array, heard: bytes, said: bytes, amount: int) -> None:
-    """Count the words that the recogniser offered and the speaker did not say."""
-    spoken = decode(said, 0).words.tokens
-    for token in decode(heard, 0).words.tokens:
-        is_slip = True
-        for other in spoken:
-            is_slip &= other["key"] != token["key"]
-        if is_slip:
-            add(cells, mix(_MISHEARD, token["key"]), amount)
-
-
-@step
-def are_slips(cells: Array, tokens: Array) -> bool:
-    """Whether the recogniser is known to make up every one of these words."""
-    for token in tokens:
-        if count(cells, mix(_MISHEARD, token["key"])) == 0:
-            return False
-    return True
+    pairs += count(cells, mix3(ns.WORD_PAIRS, previous, ns.EDGE)) > 0
+    values = min(known_values, parameters.most_known_values)
+    features = ScopeFeatures(logit, pairs / (words + 1), keyword, values, fillers)
+    if count(cells, mix3(ns.WORDINGS, intent, wording_key(tokens, 0, len(tokens)))) > 0:
+        return np.inf, features
+    return dot(parameters.weights, features) if known_words or known_values else -np.inf, features

@@ -1,113 +1,142 @@
-"""Equation 2 of DAICLR for every intent and item at once, from arrays of River's weights."""
+"""Equation 2 of DAICLR for every intent and item at once, from one sparse table of weights."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from sluice.engine.acts.delexicalize import Views
-from sluice.engine.acts.features import Bag, Recipe, bag_size
-from sluice.engine.numeric.jit import routine, step
-from sluice.engine.numeric.tables import Array, Document, Rows, RowTable, add_products, row
-from sluice.engine.numeric.vocabulary import Labels
+from sluice.engine.acts.delexicalize import Delexicalized, ValueWeights, delexicalize
+from sluice.engine.acts.features import FeatureParameters, SparseVector, featurize
+from sluice.engine.features.utterance import Utterance
+from sluice.engine.numeric.jit import no_alloc, routine
+from sluice.engine.numeric.parameters import Weight
+from sluice.engine.numeric.tables import Array, Document, Rows, RowTable, record, row
+from sluice.engine.numeric.vocabulary import RESERVED_INTENTS, Vocabulary
+from sluice.engine.schema.dialogue_acts import read_item
 
-# Character 4-grams and a fixed norm suit one label for a whole sentence; items are local.
-INTENT_RECIPE = Recipe(
-    bigram=0.6, longer=0.2, skip=0.25, characters=0.7, crossed=0.5, whole=0.0, norm=3.0
+WEIGHT_ENTRY = record(column="<i4", weight="<f4", squared_gradients="<f4")  # summed, for AdaGrad
+_INTENT = record(key="<i8", support="<i8", support_with_slots="<i8")
+# A delexicalised item, such as `inform(food=)`, takes any value. A specialised one has its own.
+_ITEM = record(key="<i8", support="<i8", is_delexicalized="<i8", value_key="<i8")
+NO_VALUE = -1
+
+
+class ClassifierParameters(NamedTuple):
+    features: FeatureParameters = FeatureParameters()
+    intercept: Weight = -4.0  # p = 0.018, so a label needs no weights for speech on other things
+
+
+# Character n-grams and a fixed norm suit one label for a whole sentence, whereas items are local.
+FOR_INTENTS = ClassifierParameters(
+    FeatureParameters(bigram=0.6, longer=0.2, skip=0.25, characters=0.7, whole=0.0, norm=3.0)
 )
-ACT_RECIPE = Recipe(
-    bigram=1.0, longer=0.5, skip=0.5, characters=0.0, crossed=0.5, whole=1.0, norm=0.0
-)
-
-INTERCEPT = -4.0  # p = 0.018, so an item needs no weights for speech that never concerned it
-
-# Groups of `Classifiers.labels` for items. A specialised item's `detail` is its value's key.
-SPECIALISED, ABSTRACT = range(2)
-
-DECISION = np.dtype([("item", "i8"), ("view", "i8"), ("logit", "f8")])
 
 
 class ClassifierTables(NamedTuple):
     labels: Array
     weights: RowTable  # a row per feature, a column per label
-    recipe: Recipe
+    parameters: ClassifierParameters
+
+
+class ItemTables(NamedTuple):
+    classifiers: ClassifierTables
+    by_category: RowTable  # the delexicalised items that take their values from a category
+    value_weights: ValueWeights
 
 
 class Classifiers:
-    """A family of logistic regressions over shared features."""
+    """A family of logistic regressions over shared features: by default, the intents'."""
 
-    def __init__(self, recipe: Recipe, labels: Labels, weights: Rows | None = None) -> None:
-        self.recipe = recipe
-        self.labels = labels
-        self.weights = weights or Rows()
+    def __init__(self, parameters: ClassifierParameters, labels: Vocabulary | None = None) -> None:
+        self.parameters, self.weights = parameters, Rows(WEIGHT_ENTRY)
+        self.labels = Vocabulary(_INTENT, RESERVED_INTENTS) if labels is None else labels
 
     @property
     def tables(self) -> ClassifierTables:
-        return ClassifierTables(self.labels.table, self.weights.table, self.recipe)
+        return ClassifierTables(self.labels.table, self.weights.table, self.parameters)
 
     def dump(self) -> Document:
         return {"labels": self.labels.dump(), "weights": self.weights.dump()}
 
-    @classmethod
-    def load(cls, stored: Document, recipe: Recipe, reserved: int = 0) -> Self:
-        labels = Labels.load(stored["labels"], reserved)
-        return cls(recipe, labels, Rows.load(stored["weights"], len(labels)))
+    def restore(self, stored: Document) -> None:
+        self.labels.restore(stored["labels"])
+        self.weights.restore(stored["weights"], len(self.labels))
+
+
+class ItemClassifiers(Classifiers):
+    def __init__(self, parameters: ClassifierParameters, value_weights: ValueWeights) -> None:
+        super().__init__(parameters, Vocabulary(_ITEM))
+        self.by_category, self._value_weights = Rows(), value_weights
+
+    @property
+    def item_tables(self) -> ItemTables:
+        return ItemTables(self.tables, self.by_category.table, self._value_weights)
+
+    def dump(self) -> Document:
+        return super().dump() | {"by_category": self.by_category.dump()}
+
+    def restore(self, stored: Document) -> None:
+        super().restore(stored)
+        self.by_category.restore(stored["by_category"], len(self.labels))
+        for name, is_open in zip(
+            self.labels.names, self.labels.table["is_delexicalized"], strict=True
+        ):
+            read_item(f'{name[:-1]}"")' if is_open else name)
+
+
+@no_alloc
+def add_products(weights: RowTable, vector: SparseVector, scores: Array) -> None:
+    """Add the vector's dot product with each column to that column's score."""
+    for feature in range(len(vector.keys)):
+        value = vector.values[feature]
+        for at in row(weights, vector.keys[feature]):
+            entry = weights.entries[at]
+            scores[np.uint32(entry["column"])] += value * entry["weight"]
 
 
 @routine
-def logits(classifiers: ClassifierTables, bag: Bag) -> Array:
+def logits(classifiers: ClassifierTables, vector: SparseVector) -> Array:
     """Each label's logit; minus infinity for a label that no held example has."""
-    scores = np.empty(len(classifiers.labels))
+    scores, intercept = np.empty(len(classifiers.labels)), classifiers.parameters.intercept
     for label in range(len(scores)):
-        scores[label] = INTERCEPT if classifiers.labels[label]["support"] > 0 else -np.inf
-    add_products(classifiers.weights, bag.keys[: bag_size(bag)], bag.values, scores)
+        scores[label] = intercept if classifiers.labels[label]["support"] > 0 else -np.inf
+    add_products(classifiers.weights, vector, scores)
     return scores
 
 
-@step
-def _is_viewed(mentions: Array, views: Views, value: int) -> bool:
-    for leader in views.leaders:
-        if mentions[leader]["value"] == value:
+@no_alloc
+def _is_mentioned(value_key: int, mentions: Array, values: Array) -> bool:
+    for value in values:
+        if mentions[value["first"]]["value_key"] == value_key:
             return True
     return False
 
 
 @routine
-def decide_items(
-    items: ClassifierTables, served: RowTable, bag: Bag, mentions: Array, views: Views
-) -> Array:
-    """The logit of each specialised item, and of each abstract item in each view that it fits.
+def score_items(
+    items: ItemTables, utterance: Utterance, matches: Array, mentions: Array
+) -> tuple[list[tuple[int, int, float]], SparseVector, Delexicalized]:
+    """Each item that could be meant, its value's place or NO_VALUE, and its logit; then features.
 
-    `served` has, for each category, the abstract items that take their values from it. A value
-    in view is left to the abstract items; a specialised item speaks for it where it was not heard.
+    `mentions` are the gazetteer's `matches` and any other spans to delexicalise. A value that is
+    mentioned is left to the delexicalised items, and a specialised item speaks for it otherwise.
     """
-    shared = logits(items, bag)
-    room = len(shared)
-    for mention in mentions:
-        room += len(row(served, mention["category"]))
-    decisions, size = np.empty(room, DECISION), 0
-    for item in range(len(shared)):
-        label = items.labels[item]
-        if label["group"] == SPECIALISED and label["support"] > 0:
-            if label["detail"] != 0 and _is_viewed(mentions, views, label["detail"]):
+    classifiers, by_category, value_weights = items
+    vector = featurize(utterance, matches, classifiers.parameters.features)
+    found = delexicalize(utterance, mentions, classifiers.parameters.features, value_weights)
+    shared, scored = logits(classifiers, vector), []
+    for item, label in enumerate(classifiers.labels):
+        is_specialized = not label["is_delexicalized"] and label["support"] > 0
+        if is_specialized and not _is_mentioned(label["value_key"], mentions, found.values):
+            scored.append((item, NO_VALUE, shared[item]))
+    for place, value in enumerate(found.values):
+        own, is_scored = np.zeros(len(shared)), np.zeros(len(shared), np.bool_)
+        add_products(classifiers.weights, found.vectors[place], own)
+        for at in range(value["first"], value["last"] + 1):
+            if found.of_mention[at] != place:
                 continue
-            decision = decisions[size]
-            decision["item"], decision["view"], decision["logit"] = item, -1, shared[item]
-            size += 1
-
-    own = np.empty(len(shared))
-    for view in range(len(views.leaders)):
-        start, end = views.bounds[view], views.bounds[view + 1]
-        own[:] = 0.0
-        add_products(items.weights, views.bag.keys[start:end], views.bag.values[start:end], own)
-        for at in range(views.leaders[view], len(mentions)):
-            if views.of_mention[at] != view:
-                continue
-            for link in row(served, mentions[at]["category"]):
-                item = served.entries[link]["column"]
-                if served.entries[link]["weight"] > 0 and not np.isnan(own[item]):
-                    decision = decisions[size]
-                    decision["item"], decision["view"] = item, view
-                    decision["logit"] = shared[item] + own[item]
-                    own[item] = np.nan  # decided once, however many mentions lead to it
-                    size += 1
-    return decisions[:size]
+            for link in row(by_category, mentions[at]["category"]):
+                item = by_category.entries[link]["column"] + 0  # as int64
+                if by_category.entries[link]["count"] > 0 and not is_scored[item]:
+                    is_scored[item] = True
+                    scored.append((item, place, shared[item] + own[item]))
+    return scored, vector, found

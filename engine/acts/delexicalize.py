@@ -1,7 +1,7 @@
-"""Abstraction (DAICLR section 3.1): each value that an utterance mentions gets a view of its own.
+"""Delexicalised features, which DAICLR calls abstraction (section 3.1): a vector for each value.
 
-In a view, that value alone is replaced by a placeholder, in every hypothesis that has it. The
-paper replaces all values at once, which cannot tell `from A to B` from `from B to A`.
+In a value's vector, that value alone is replaced by a placeholder, in every hypothesis that has
+it. The paper replaces all values at once, which cannot tell `from A to B` from `from B to A`.
 """
 
 from typing import NamedTuple
@@ -9,144 +9,141 @@ from typing import NamedTuple
 import numpy as np
 
 from sluice.engine.acts.features import (
-    LONGEST_NGRAM,
-    LONGEST_SKIP,
-    Bag,
-    Recipe,
-    bag_size,
-    new_bag,
+    FeatureParameters,
+    SparseVector,
+    VectorBuilder,
+    built,
+    hypothesis_weights,
+    new_builder,
     put,
     put_ngrams,
     spoken,
 )
+from sluice.engine.features.gazetteer import is_nested
+from sluice.engine.features.utterance import Utterance
+from sluice.engine.numeric import namespaces as ns
 from sluice.engine.numeric.hashing import mix
-from sluice.engine.numeric.jit import routine, step
-from sluice.engine.numeric.tables import Array, Struct
-from sluice.engine.text.tokenizer import Words, hypothesis_tokens, wording_key
+from sluice.engine.numeric.jit import inline, no_alloc, routine
+from sluice.engine.numeric.parameters import Weight
+from sluice.engine.numeric.tables import Array, Struct, record
+from sluice.engine.text.tokenizer import hypothesis_tokens, wording_key
 
-_PLACEHOLDER = 4
-_MASS, _SHARE, _VALUE, _FORM, _INSIDE, _RIVAL, _ASKED, _ECHO, _PRESENT, _BEST = range(21, 31)
-_CONFIDENCE = 34
-_PER_MENTION = LONGEST_NGRAM * (LONGEST_NGRAM + 1) // 2 + 2 * LONGEST_SKIP + 6
-MOST_VIEWS, MOST_MENTIONS = 64, 32  # of a view; both bound the work on an absurd utterance
-
-
-class Views(NamedTuple):
-    """View v has features `bounds[v]:bounds[v + 1]` of `bag`."""
-
-    of_mention: Array  # each mention's view; -1 past `MOST_VIEWS`
-    leaders: Array  # each view's first mention
-    bounds: Array
-    bag: Bag
+MOST_VALUES, MOST_MENTIONS = 64, 32  # of one value; both bound the work on an absurd utterance
+_VALUE = record(
+    first="i8",  # its first mention
+    last="i8",
+    mentions="i8",
+    mass="f8",  # the weight of the hypotheses that have it
+)
 
 
-@step
-def _group(mentions: Array, of_mention: Array, leaders: Array) -> int:
-    views = 0
-    for at in range(len(mentions)):
-        view = 0
-        while view < views and mentions[leaders[view]]["value"] != mentions[at]["value"]:
-            view += 1
-        if view == views and views < MOST_VIEWS:
-            leaders[view] = at
-            views += 1
-        of_mention[at] = view if view < views else -1
-    return views
+class ValueWeights(NamedTuple):
+    """Of the features beside the n-grams. Those at two are fractions, which learn more slowly."""
+
+    form: Weight = 1.0  # the words that say the value
+    share: Weight = 1.0  # the recogniser's own probability of the hypotheses that have it
+    best: Weight = 1.0  # the first hypothesis has it
+    nested: Weight = 2.0  # it lies inside a longer value
+    confidence: Weight = 1.0  # the probability of the first hypothesis
+    bias: Weight = 1.0
+    mass: Weight = 2.0
+    mass_band: Weight = 1.0  # the mass, to a power of two
+    value: Weight = 1.0  # which value it is
+    rival: Weight = 2.0  # the mass of the strongest other value of its category
+    context: Weight = 1.0  # the system's last act, and whether that named the same value
 
 
-@step
-def _is_inside_another(mentions: Array, inner: Struct) -> bool:
-    for outer in mentions:
-        if (
-            outer["hypothesis"] == inner["hypothesis"]
-            and outer["start"] <= inner["start"]
-            and inner["end"] <= outer["end"]
-            and outer["end"] - outer["start"] > inner["end"] - inner["start"]
+class Delexicalized(NamedTuple):
+    values: Array  # the distinct values that are mentioned
+    of_mention: Array  # each mention's place among them; -1 past `MOST_VALUES`
+    vectors: list[SparseVector]  # of each value
+
+
+@no_alloc
+def _group(mentions: Array, weights: Array, values: Array, of_mention: Array) -> int:
+    size = 0
+    for at, mention in enumerate(mentions):
+        place = 0
+        while (
+            place < size and mentions[values[place]["first"]]["value_key"] != mention["value_key"]
         ):
-            return True
-    return False
+            place += 1
+        of_mention[at] = place if place < len(values) else -1
+        if place < len(values):
+            value = values[place]
+            if place == size:
+                value["first"], size = at, size + 1
+            if (
+                at == value["first"]
+                or mentions[value["last"]]["hypothesis"] != mention["hypothesis"]
+            ):
+                value["mass"] += weights[mention["hypothesis"]]
+            value["last"], value["mentions"] = at, value["mentions"] + 1
+    return size
+
+
+@inline
+def _place_of(mention: Struct) -> tuple[int, int, int]:
+    return mention["hypothesis"], mention["start"], mention["end"]
 
 
 @routine
-def build_views(
-    words: Words, shares: Array, weights: Array, context: Array, mentions: Array, recipe: Recipe
-) -> Views:
-    of_mention, leaders = np.empty(len(mentions), np.int64), np.empty(MOST_VIEWS, np.int64)
-    views = _group(mentions, of_mention, leaders)
-    masses, hypotheses = np.zeros(views), np.full(views, -1)
-    for at in range(len(mentions)):
-        view, hypothesis = of_mention[at], mentions[at]["hypothesis"]
-        if view >= 0 and hypotheses[view] != hypothesis:
-            masses[view] += weights[hypothesis]
-            hypotheses[view] = hypothesis
-
-    room = _PER_MENTION * min(len(mentions), views * MOST_MENTIONS) + views * (len(context) + 6)
-    bag, bounds = new_bag(room), np.zeros(views + 1, np.int64)
+def delexicalize(
+    utterance: Utterance, mentions: Array, ngrams: FeatureParameters, scale: ValueWeights
+) -> Delexicalized:
+    words, shares, context, _ = utterance
+    weights = hypothesis_weights(shares, ngrams.flattening)
+    values = np.zeros(min(len(mentions), MOST_VALUES), _VALUE)
+    of_mention, vectors = np.empty(len(mentions), np.int64), []
+    values = values[: _group(mentions, weights, values, of_mention)]
+    per_mention = ngrams.longest_ngram * (ngrams.longest_ngram + 1) // 2 + 2 * ngrams.longest_skip
     sequence = np.empty(len(words.tokens) + 2, np.int64)
-    for view in range(views):
-        last, used = -1, 0
-        for at in range(leaders[view], len(mentions)):
-            mention = mentions[at]
-            if of_mention[at] != view or (last >= 0 and _same_place(mention, mentions[last])):
+    for place, value in enumerate(values):
+        room = (per_mention + 1) * min(value["mentions"], MOST_MENTIONS) + len(context)
+        builder, previous, used = new_builder(room + len(scale)), (-1, -1, -1), 0
+        for at in range(value["first"], value["last"] + 1):
+            if of_mention[at] != place or _place_of(mentions[at]) == previous:
                 continue
-            used += 1
+            previous, used = _place_of(mentions[at]), used + 1
             if used > MOST_MENTIONS:
                 break
-            last, hypothesis = at, mention["hypothesis"]
-            weight, start, end = weights[hypothesis], mention["start"], mention["end"]
-            tokens = hypothesis_tokens(words, hypothesis)
-            size, place = spoken(tokens, start, end, _PLACEHOLDER, sequence)
-            put_ngrams(bag, sequence[:size], place, weight, recipe)
-            put(bag, mix(_FORM, wording_key(tokens, start, end)), weight, 2)
-            put(bag, _SHARE, shares[hypothesis], 1)
+            hypothesis, start, end = previous
+            weight, tokens = weights[hypothesis], hypothesis_tokens(words, hypothesis)
+            size, focus = spoken(tokens, start, end, sequence)
+            put_ngrams(builder, sequence[:size], focus, weight, ngrams)
+            put(builder, mix(ns.FORM, wording_key(tokens, start, end)), weight * scale.form, 2)
+            put(builder, ns.SHARE, shares[hypothesis] * scale.share, 1)
             if hypothesis == 0:
-                put(bag, _BEST, 1.0, 1)
-            if _is_inside_another(mentions, mention):
-                put(bag, _INSIDE, 2 * weight, 1)
-        put(bag, _CONFIDENCE, shares[0], 1)
-        _put_standing(bag, mentions, leaders, masses, view, context)
-        bounds[view + 1] = bag_size(bag)
-        _forget_places(bag, bounds[view])
-    return Views(of_mention, leaders[:views], bounds, bag)
+                put(builder, ns.BEST, scale.best, 1)
+            if is_nested(mentions[at], mentions):
+                put(builder, ns.NESTED, weight * scale.nested, 1)
+        put(builder, ns.CONFIDENCE, shares[0] * scale.confidence, 1)
+        _put_standing(builder, mentions, values, place, context, scale)
+        vectors.append(built(builder))
+    return Delexicalized(values, of_mention, vectors)
 
 
-@step
-def _same_place(one: Struct, other: Struct) -> bool:
-    return bool(
-        one["hypothesis"] == other["hypothesis"]
-        and one["start"] == other["start"]
-        and one["end"] == other["end"]
-    )
-
-
-@step
+@no_alloc
 def _put_standing(
-    bag: Bag, mentions: Array, leaders: Array, masses: Array, view: int, context: Array
+    builder: VectorBuilder,
+    mentions: Array,
+    values: Array,
+    place: int,
+    context: Array,
+    scale: ValueWeights,
 ) -> None:
     """How a value stands against its rivals in the list, and against the system's last act."""
-    leader, mass = mentions[leaders[view]], masses[view]
-    rival = 0.0
-    for other in range(len(masses)):
-        if other != view and mentions[leaders[other]]["category"] == leader["category"]:
-            rival = max(rival, masses[other])
-    put(bag, _PRESENT, 1.0, 1)
-    put(bag, _MASS, 2 * np.sqrt(mass), 1)
-    put(bag, mix(_MASS, int(np.log2(mass))), 1.0, 1)
-    put(bag, mix(_VALUE, leader["value"]), 1.0, 2)
+    mention, mass, rival = mentions[values[place]["first"]], values[place]["mass"], 0.0
+    for at, other in enumerate(values):
+        if at != place and mentions[other["first"]]["category"] == mention["category"]:
+            rival = max(rival, other["mass"])
+    put(builder, ns.PRESENT, scale.bias, 1)
+    put(builder, ns.MASS, np.sqrt(mass) * scale.mass, 1)
+    put(builder, mix(ns.MASS, int(np.log2(mass))), scale.mass_band, 1)
+    put(builder, mix(ns.VALUE, mention["value_key"]), scale.value, 2)
     if rival > 0:
-        put(bag, mix(_RIVAL, rival > mass), 2 * rival, 1)
+        put(builder, mix(ns.RIVAL, rival > mass), rival * scale.rival, 1)
     for at in range(0, len(context), 2):
-        echoed = context[at + 1] == leader["value"]
-        put(bag, mix(_ECHO if echoed else _ASKED, context[at]), np.sqrt(mass), 1)
-        put(bag, mix(_PRESENT, context[at]), 1.0, 1)
-
-
-@step
-def _forget_places(bag: Bag, start: int) -> None:
-    """Let the next view hold the same keys again, after this one's."""
-    mask = len(bag.places) - 2
-    for held in range(start, bag_size(bag)):
-        at = (bag.keys[held] >> 1) & mask
-        while bag.places[at] != held + 1:
-            at = (at + 1) & mask
-        bag.places[at] = 0
+        kind = ns.ECHOED if context[at + 1] == mention["value_key"] else ns.ASKED
+        put(builder, mix(kind, context[at]), np.sqrt(mass) * scale.context, 1)
+        put(builder, mix(ns.PRESENT, context[at]), scale.context, 1)

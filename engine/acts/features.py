@@ -4,221 +4,221 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sluice.engine.features.utterance import Utterance
+from sluice.engine.numeric import namespaces as ns
 from sluice.engine.numeric.hashing import mix, mix3
-from sluice.engine.numeric.jit import inline, kernel, routine, step
-from sluice.engine.numeric.tables import Array, Struct, add, count
+from sluice.engine.numeric.jit import inline, no_alloc, routine
+from sluice.engine.numeric.parameters import Count, Share, Size, Weight
+from sluice.engine.numeric.tables import CELL, Array, Struct, claim, key_count, record, union
 from sluice.engine.text.characters import LETTER, SOFT
-from sluice.engine.text.tokenizer import BLANK, EDGE, Words, hypothesis_tokens
+from sluice.engine.text.tokenizer import BLANK, hypothesis_tokens
 
-LONGEST_NGRAM = 4
-LONGEST_SKIP = 3
-CHARACTER_NGRAM = 4
-LONG_SENTENCE = 10
-FLATTENING = 0.4  # the power of each hypothesis's share, as recognisers are overconfident
-SILENCE_WEIGHT = 6.0  # the one feature of silence must learn as fast as a sentence's many
-FAINTEST = 0.01  # a hypothesis with less weight changes no score enough to pay for its features
-
-_BIAS, _SILENCE, _NGRAM, _SKIP, _CHARACTERS, _CONTEXT, _ABSTRACT, _SHAPE = range(11, 19)
-_CROSSED, _WHOLE, _LENGTH = range(31, 34)
+_CELL = union(CELL, record(key="<i8", place="<i4"))
 
 
-class Recipe(NamedTuple):
-    """How much each family of features weighs, where a word weighs one."""
+class FeatureParameters(NamedTuple):
+    """The defaults are for dialogue act items. Each weight scales one family of features."""
 
-    bigram: float
-    longer: float  # trigrams and 4-grams
-    skip: float
-    characters: float  # character 4-grams
-    crossed: float  # each word with the system's last act
-    whole: float  # the whole hypothesis, and its length
-    norm: float  # that the features are scaled to; zero leaves them as they are
+    word: Weight = 1.0
+    bigram: Weight = 1.0
+    longer: Weight = 0.5  # trigrams and longer, which are many and overlap
+    skip: Weight = 0.5
+    characters: Weight = 0.0  # character n-grams, and the shapes of tokens that are not words
+    supplied: Weight = 1.0  # the category of a supplied value, alone and with each neighbour
+    context: Weight = 1.0  # the system's last act
+    crossed: Weight = 0.5  # that act with its value, and with each word
+    whole: Weight = 1.0  # the whole hypothesis, and its length
+    bias: Weight = 1.0
+    silence: Weight = 6.0  # the one feature of silence must learn as fast as a sentence's many
+    norm: Weight = 0.0  # the length that the vector is scaled to; zero leaves it as it is
+    flattening: Share = 0.4  # the power of each hypothesis's share: recognisers are overconfident
+    least_weight: Share = 0.01  # a fainter hypothesis changes no score enough to pay for itself
+    longest_ngram: Size = 4  # as in the paper
+    longest_skip: Count = 3  # as in the paper
+    character_ngram: Size = 4  # long enough for a stem, and short enough to survive a typo
+    long_sentence: Size = 10  # all longer hypotheses count as one length
 
 
-class Bag(NamedTuple):
-    """A sparse vector under construction. The last of `places` counts its features."""
-
+class SparseVector(NamedTuple):
     keys: Array
     values: Array
-    needs: Array  # the examples that must hold a feature before it gets weights
-    places: Array
+    min_counts: Array  # the examples that must hold a feature before it gets weights
+
+
+class VectorBuilder(NamedTuple):
+    cells: Array  # each feature's place in the vector
+    vector: SparseVector
 
 
 @routine
-def new_bag(room: int) -> Bag:
-    cells = 64
-    while cells < 2 * room:
-        cells *= 2
-    places = np.zeros(cells + 1, np.int32)
-    return Bag(np.empty(room, np.int64), np.empty(room), np.empty(room, np.int8), places)
+def new_builder(room: int) -> VectorBuilder:
+    size = 64
+    while size < 2 * room:
+        size *= 2
+    vector = SparseVector(np.empty(size, np.int64), np.empty(size), np.empty(size, np.int8))
+    return VectorBuilder(np.zeros(size + 1, _CELL), vector)
 
 
 @inline
-def bag_size(bag: Bag) -> int:
-    return np.int64(bag.places[len(bag.places) - 1])  # type: ignore[return-value]
-
-
-@inline
-def put(bag: Bag, key: int, value: float, need: int) -> None:
-    mask = len(bag.places) - 2
-    at = (key >> 1) & mask
-    while bag.places[np.uint64(at)] != 0:
-        held = np.uint64(bag.places[np.uint64(at)] - 1)
-        if bag.keys[held] == key:
-            bag.values[held] += value
-            return
-        at = (at + 1) & mask
-    size = bag_size(bag)
-    bag.keys[size], bag.values[size], bag.needs[size] = key, value, need
-    bag.places[at] = bag.places[mask + 1] = size + 1
+def put(builder: VectorBuilder, key: int, value: float, min_count: int) -> None:
+    size, (keys, values, min_counts) = key_count(builder.cells), builder.vector
+    cell = builder.cells[claim(builder.cells, key)]
+    if key_count(builder.cells) == size:
+        values[np.uint32(cell["place"])] += value
+    else:
+        cell["place"], keys[size], values[size], min_counts[size] = size, key, value, min_count
 
 
 @routine
-def flatten(shares: Array) -> Array:
+def built(builder: VectorBuilder) -> SparseVector:
+    size, (keys, values, min_counts) = key_count(builder.cells), builder.vector
+    return SparseVector(keys[:size], values[:size], min_counts[:size])
+
+
+@routine
+def hypothesis_weights(shares: Array, flattening: float) -> Array:
     weights, total = np.empty(len(shares)), 0.0
     for at in range(len(shares)):
-        weights[at] = shares[at] ** FLATTENING
+        weights[at] = shares[at] ** flattening
         total += weights[at]
     for at in range(len(shares)):
         weights[at] /= total
     return weights
 
 
-@step
-def spoken(tokens: Array, start: int, end: int, word: int, sequence: Array) -> tuple[int, int]:
-    """Write the spoken words between two edges, with tokens start..end abstracted to `word`.
+@no_alloc
+def spoken(tokens: Array, start: int, end: int, sequence: Array) -> tuple[int, int]:
+    """Write the spoken words between two edges, with a placeholder for tokens `start:end`.
 
-    Returns their number and the place of `word`.
+    Returns their number and the place of the placeholder.
     """
-    sequence[0] = EDGE
+    sequence[0] = ns.EDGE
     size, place = 1, 0
     for at in range(len(tokens)):
         if at == start:
-            sequence[size], place = word, size
+            sequence[size], place = ns.PLACEHOLDER, size
             size += 1
         elif not start < at < end and tokens[at]["kind"] != SOFT:
             sequence[size] = tokens[at]["key"]
             size += 1
-    sequence[size] = EDGE
+    sequence[size] = ns.EDGE
     return size + 1, place
 
 
-@step
-def put_ngrams(bag: Bag, sequence: Array, focus: int, weight: float, recipe: Recipe) -> None:
+@no_alloc
+def put_ngrams(
+    builder: VectorBuilder, sequence: Array, focus: int, weight: float, scale: FeatureParameters
+) -> None:
     """N-grams and skip bigrams: those that hold the word at `focus`, or all if it is zero."""
-    reach = LONGEST_SKIP + 1
+    reach = max(scale.longest_skip + 1, scale.longest_ngram - 1)
     for start in range(max(0, focus - reach), focus + 1 if focus else len(sequence) - 1):
-        key = mix(_NGRAM, sequence[start])
+        key = mix(ns.NGRAM, sequence[start])
         if start > 0 and start >= focus:
-            put(bag, key, weight, 1)
+            put(builder, key, weight * scale.word, 1)
         for end in range(start + 1, min(start + reach + 1, len(sequence))):
             order = end - start + 1
-            if order <= LONGEST_NGRAM:
+            if order <= scale.longest_ngram:
                 key = mix(key, sequence[end])
                 if end >= focus:
-                    share = recipe.bigram if order == 2 else recipe.longer
-                    put(bag, key, weight * share, order - 1)
-            if order > 2 and (focus == 0 or focus == start or focus == end):
-                put(bag, mix3(_SKIP, sequence[start], sequence[end]), weight * recipe.skip, 2)
+                    share = scale.bigram if order == 2 else scale.longer
+                    put(builder, key, weight * share, order - 1)
+            if 0 < order - 2 <= scale.longest_skip and focus in (0, start, end):
+                put(builder, mix3(ns.SKIP, sequence[start], sequence[end]), weight * scale.skip, 2)
 
 
-@step
-def _put_spelling(bag: Bag, token: Struct, characters: Array, weight: float) -> None:
+@no_alloc
+def _put_spelling(
+    builder: VectorBuilder, token: Struct, characters: Array, weight: float, order: int
+) -> None:
     first, last = token["first"], token["last"]
-    if token["kind"] != LETTER:
-        put(bag, mix(_SHAPE, token["shape"]), weight, 1)
-        return
-    for start in range(first - 1, last + 2 - CHARACTER_NGRAM):
-        key = _CHARACTERS
-        for at in range(start, start + CHARACTER_NGRAM):
-            key = mix(key, characters[at] if first <= at < last else BLANK)
-        put(bag, key, weight, 1)
+    if token["kind"] == LETTER:
+        for start in range(first - 1, last + 2 - order):
+            key = ns.CHARACTERS
+            for at in range(start, start + order):
+                key = mix(key, characters[at] if first <= at < last else BLANK)
+            put(builder, key, weight, 1)
+    elif token["kind"] != SOFT:
+        put(builder, mix(ns.SHAPE, token["shape"]), weight, 1)
 
 
-@step
-def _put_sentence(bag: Bag, sequence: Array, context: Array, weight: float, recipe: Recipe) -> None:
-    last_act, whole = 0, _WHOLE
+@no_alloc
+def _put_sentence(
+    builder: VectorBuilder, sequence: Array, context: Array, weight: float, scale: FeatureParameters
+) -> None:
+    last_act, whole = 0, ns.WHOLE
     for at in range(0, len(context), 2):
         last_act += context[at]
     for word in sequence[1:-1]:
         whole = mix(whole, word)
-        if len(context) and recipe.crossed:
-            put(bag, mix3(_CROSSED, last_act, word), weight * recipe.crossed, 2)
-    if recipe.whole:
-        put(bag, mix(_LENGTH, min(len(sequence), LONG_SENTENCE)), weight * recipe.whole, 1)
-        put(bag, whole, weight * recipe.whole, 2)
+        if len(context) and scale.crossed:
+            put(builder, mix3(ns.CROSSED, last_act, word), weight * scale.crossed, 2)
+    if scale.whole:
+        length = min(len(sequence), scale.long_sentence)
+        put(builder, mix(ns.LENGTH, length), weight * scale.whole, 1)
+        put(builder, whole, weight * scale.whole, 2)
 
 
-@step
-def _put_abstraction(bag: Bag, tokens: Array, match: Struct, weight: float) -> None:
-    before = tokens[match["start"] - 1]["key"] if match["start"] > 0 else EDGE
-    after = tokens[match["end"]]["key"] if match["end"] < len(tokens) else EDGE
-    key = mix(_ABSTRACT, match["category"])
-    put(bag, key, weight, 1)
-    put(bag, mix(before, key), weight, 2)
-    put(bag, mix(key, after), weight, 2)
+@no_alloc
+def _put_category(builder: VectorBuilder, tokens: Array, match: Struct, weight: float) -> None:
+    before = tokens[match["start"] - 1]["key"] if match["start"] > 0 else ns.EDGE
+    after = tokens[match["end"]]["key"] if match["end"] < len(tokens) else ns.EDGE
+    key = mix(ns.SUPPLIED, match["category"])
+    put(builder, key, weight, 1)
+    put(builder, mix(before, key), weight, 2)
+    put(builder, mix(key, after), weight, 2)
 
 
-@routine
-def describe(words: Words, weights: Array, context: Array, matches: Array, recipe: Recipe) -> Bag:
-    """The features of a whole utterance, raw and with each supplied value abstracted."""
-    per_word = LONGEST_NGRAM + LONGEST_SKIP + 2
-    room = per_word * (len(words.tokens) + len(weights)) + len(context) + 3 * len(matches) + 2
-    bag = new_bag(room + (len(words.characters) if recipe.characters else 0))
-    sequence = np.empty(len(words.tokens) + 2, np.int64)
-    heard = False
-    for hypothesis in range(len(weights)):
-        weight, tokens = weights[hypothesis], hypothesis_tokens(words, hypothesis)
-        if weight < FAINTEST and heard:
-            continue
-        size, _ = spoken(tokens, -1, -1, 0, sequence)
-        if size == 2:
-            put(bag, _SILENCE, weight, 1)
-            continue
-        heard = True
-        put_ngrams(bag, sequence[:size], 0, weight, recipe)
-        _put_sentence(bag, sequence[:size], context, weight, recipe)
-        for at in range(len(tokens) if recipe.characters else 0):
-            if tokens[at]["kind"] != SOFT:
-                _put_spelling(bag, tokens[at], words.characters, weight * recipe.characters)
-    for match in matches:
-        if match["supplied"]:  # a form that this very example taught would give its label away
-            hypothesis = match["hypothesis"]
-            _put_abstraction(bag, hypothesis_tokens(words, hypothesis), match, weights[hypothesis])
-    if not heard:  # silence means only what silent examples taught
-        bag.values[0] = SILENCE_WEIGHT
-        return bag
+@no_alloc
+def _put_context(builder: VectorBuilder, context: Array, scale: FeatureParameters) -> None:
     for at in range(0, len(context), 2):
-        put(bag, mix(_CONTEXT, context[at]), 1.0, 1)
+        put(builder, mix(ns.CONTEXT, context[at]), scale.context, 1)
         if context[at + 1]:
-            put(bag, mix3(_CONTEXT, context[at], context[at + 1]), recipe.crossed, 2)
-    if recipe.norm:
-        _scale(bag.values[: bag_size(bag)], recipe.norm)
-    put(bag, _BIAS, 1.0, 1)
-    return bag
+            put(builder, mix3(ns.CONTEXT, context[at], context[at + 1]), scale.crossed, 2)
 
 
-@step
-def _scale(values: Array, norm: float) -> None:
+@no_alloc
+def _normalize(values: Array, norm: float) -> None:
     squares = 0.0
     for value in values:
         squares += value * value
-    factor = norm / np.sqrt(squares)
-    for at in range(len(values)):
-        values[at] *= factor
+    if norm and squares:
+        factor = norm / np.sqrt(squares)
+        for at in range(len(values)):
+            values[at] *= factor
 
 
-@step
-def prune(seen: Array, bag: Bag, start: int, end: int, keys: Array, values: Array) -> int:
-    """Copy out the features that enough examples have held, and return their number."""
-    size = 0
-    for at in range(start, end):
-        if bag.needs[at] == 1 or count(seen, bag.keys[at]) >= bag.needs[at]:
-            keys[size], values[size] = bag.keys[at], bag.values[at]
-            size += 1
-    return size
-
-
-@kernel
-def count_features(seen: Array, keys: Array) -> None:
-    for key in keys:
-        add(seen, key, 1)
+@routine
+def featurize(utterance: Utterance, matches: Array, scale: FeatureParameters) -> SparseVector:
+    """The features of a whole utterance."""
+    words, shares, context, _ = utterance
+    weights = hypothesis_weights(shares, scale.flattening)
+    per_word = scale.longest_ngram + scale.longest_skip + 2
+    room = per_word * (len(words.tokens) + len(weights)) + len(context) + 3 * len(matches) + 2
+    builder = new_builder(room + (len(words.characters) if scale.characters else 0))
+    sequence, is_silent = np.empty(len(words.tokens) + 2, np.int64), True
+    for hypothesis, weight in enumerate(weights):
+        if weight < scale.least_weight and not is_silent:
+            continue
+        tokens = hypothesis_tokens(words, hypothesis)
+        size, _ = spoken(tokens, -1, -1, sequence)
+        if size == 2:
+            put(builder, ns.SILENCE, weight, 1)
+            continue
+        is_silent = False
+        put_ngrams(builder, sequence[:size], 0, weight, scale)
+        _put_sentence(builder, sequence[:size], context, weight, scale)
+        if scale.characters:
+            weight *= scale.characters
+            for token in tokens:
+                _put_spelling(builder, token, words.characters, weight, scale.character_ngram)
+    if is_silent:  # silence means only what silent examples taught
+        builder.vector.values[0] = scale.silence
+        return built(builder)
+    for match in matches:
+        if match["is_supplied"]:  # a form that this very example taught would give its label away
+            tokens = hypothesis_tokens(words, match["hypothesis"])
+            _put_category(builder, tokens, match, weights[match["hypothesis"]] * scale.supplied)
+    _put_context(builder, context, scale)
+    _normalize(builder.vector.values[: key_count(builder.cells)], scale.norm)
+    put(builder, ns.BIAS, scale.bias, 1)
+    return built(builder)

@@ -1,4 +1,4 @@
-"""Running counts behind a report: shares, calibration, and precision and recall by label."""
+"""Running counts behind a report: expected calibration error, and precision and recall by label."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -17,60 +17,38 @@ class Guess(NamedTuple):
     decided: bool = True  # an item under the threshold counts towards calibration only
 
 
-class Share:
-    def __init__(self) -> None:
-        self.hits = 0
-        self.total = 0
+class Comparison(NamedTuple):
+    """One example's labels of one kind, and a result's guesses at them."""
 
-    def add(self, hit: bool) -> None:
-        self.hits += hit
-        self.total += 1
+    labels: Sequence[str]
+    guesses: Sequence[Guess]
 
-    def get(self) -> float | None:
-        return self.hits / self.total if self.total else None
-
-
-class Calibration:
-    """Expected calibration error: the sum over bins of |Σp - right guesses|, over all guesses."""
-
-    def __init__(self) -> None:
-        self._gaps = [0.0] * CALIBRATION_BINS
-        self._guesses = 0
-
-    def add(self, p: float, right: bool) -> None:
-        self._gaps[min(int(p * CALIBRATION_BINS), CALIBRATION_BINS - 1)] += p - right
-        self._guesses += 1
-
-    def error(self) -> float | None:
-        return sum(map(abs, self._gaps)) / self._guesses if self._guesses else None
+    @property
+    def is_exact(self) -> bool:
+        return [guess.right for guess in self.guesses if guess.decided] == [True] * len(self.labels)
 
 
 class Tally:
     """The counts for one kind of label."""
 
     def __init__(self) -> None:
-        self._support: Counter[str] = Counter()
-        self._predicted: Counter[str] = Counter()
-        self._right: Counter[str] = Counter()
-        self._exact = Share()
-        self._calibration = Calibration()
+        self._support, self._predicted, self._right = Counter[str](), Counter[str](), Counter[str]()
+        self._examples = self._exact = self._guesses = 0
+        self._gaps = [0.0] * CALIBRATION_BINS  # the sum of `p`, less the right guesses
 
-    def add(self, labels: Sequence[str], guesses: Sequence[Guess]) -> bool:
-        """Count one example, and say whether its labels were found with nothing else."""
-        for guess in guesses:
-            self._calibration.add(guess.p, guess.right)
-        decided = [guess for guess in guesses if guess.decided]
-        right = [guess.label for guess in decided if guess.right]
-        self._support.update(labels)
-        self._predicted.update(guess.label for guess in decided)
-        self._right.update(right)
-        exact = len(labels) == len(decided) == len(right)
-        self._exact.add(exact)
-        return exact
+    def add(self, comparison: Comparison) -> None:
+        self._examples += 1
+        self._exact += comparison.is_exact
+        self._guesses += len(comparison.guesses)
+        self._support.update(comparison.labels)
+        for label, p, right, decided in comparison.guesses:
+            self._gaps[min(int(p * CALIBRATION_BINS), CALIBRATION_BINS - 1)] += p - right
+            if decided:
+                self._predicted[label] += 1
+                self._right[label] += right
 
     def section(self) -> Section | None:
-        accuracy = self._exact.get()
-        if accuracy is None:
+        if not self._examples:
             return None
         labels = {
             label: _score(self._right[label], self._predicted[label], self._support[label])
@@ -78,13 +56,13 @@ class Tally:
         }
         overall = _score(self._right.total(), self._predicted.total(), self._support.total())
         return Section(
-            accuracy=accuracy,
-            examples=self._exact.total,
+            accuracy=self._exact / self._examples,
+            examples=self._examples,
             precision=overall.precision,
             recall=overall.recall,
             f1=overall.f1,
             macro_f1=fmean([labels[label].f1 for label in self._support] or [0.0]),
-            calibration_error=self._calibration.error(),
+            calibration_error=sum(map(abs, self._gaps)) / self._guesses if self._guesses else None,
             labels=labels,
         )
 

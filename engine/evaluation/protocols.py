@@ -7,10 +7,12 @@ from typing import Literal
 
 import msgspec
 
-from sluice.engine.evaluation.scorecard import as_heard, plain_words
+from sluice.engine.evaluation.scorecard import as_heard
+from sluice.engine.pipeline.parameters import Ranking
 from sluice.engine.pipeline.parser import Parser
-from sluice.engine.schema.messages import Change, Example
+from sluice.engine.schema.messages import Change, Example, said_text
 from sluice.engine.schema.results import Result
+from sluice.engine.text.normalize import fold
 from sluice.engine.training.batch import fit
 from sluice.engine.training.online import Learner
 
@@ -24,7 +26,7 @@ SMALLEST_CURVE_SIZE = 25  # where the HDPSM paper's tables start; later sizes do
 class Variant:
     """Which slot model to evaluate. The defaults are what Sluice serves."""
 
-    ranking: Literal["full", "crf", "hdpsm"] = "full"
+    ranking: Ranking = "full"
     candidates: int | None = None
     features: Literal["full", "paper"] = "full"
 
@@ -90,8 +92,8 @@ def sample(changes: Sequence[Change], size: int, seed: int = 0) -> list[Change]:
 
 def unseen(changes: Iterable[Change], examples: Iterable[Example]) -> list[Example]:
     """The examples whose transcript, or first hypothesis if they have none, was not learnt."""
-    learnt = set(map(_words, examples_of(changes)))
-    return [example for example in examples if _words(example) not in learnt]
+    learnt = {fold(said_text(example)) for example in examples_of(changes)}
+    return [example for example in examples if fold(said_text(example)) not in learnt]
 
 
 def curve_sizes(total: int) -> list[int]:
@@ -102,12 +104,6 @@ def curve_sizes(total: int) -> list[int]:
 
 def examples_of(changes: Iterable[Change]) -> list[Example]:
     return [change for change in changes if isinstance(change, Example)]
-
-
-def _words(example: Example) -> str:
-    if example.text is None and example.nbest:
-        return plain_words(example.nbest[0].text)
-    return plain_words(example.text or "")
 
 
 def _numbered(changes: Sequence[Change]) -> list[Change]:

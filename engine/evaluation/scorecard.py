@@ -1,14 +1,13 @@
 """What counts as right: one result compared with one example's labels."""
 
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean
 
-from sluice.engine.evaluation.metrics import Guess, Share, Tally
+from sluice.engine.evaluation.metrics import Comparison, Guess, Tally
 from sluice.engine.evaluation.report import Abstention, Accuracy, Report
 from sluice.engine.schema.messages import Example, Request, Slot
-from sluice.engine.schema.results import Result, SlotValue
-
-ITEM_THRESHOLD = 0.5  # the contract's: items at or above it are the decision
+from sluice.engine.schema.results import ITEM_THRESHOLD, Result, SlotValue
+from sluice.engine.text.normalize import fold
 
 
 def as_heard(example: Example) -> Request:
@@ -17,61 +16,58 @@ def as_heard(example: Example) -> Request:
     return Request(text, example.nbest, example.context, example.id)
 
 
+def is_right(example: Example, result: Result) -> bool:
+    """Whether what a user gets agrees with every label. To abstain on an intent is wrong."""
+    has_intent_label = example.out_of_scope or example.intent is not None
+    if has_intent_label and (result.intent and result.intent.name) != example.intent:
+        return False
+    return all(comparison.is_exact for comparison in _compare(example, result).values())
+
+
 def score(answers: Iterable[tuple[Example, Result]]) -> Report:
-    scorecard = Scorecard()
+    """A label that an example leaves unknown is not scored."""
+    tallies = {kind: Tally() for kind in ("intents", "slots", "items")}
+    examples, frames, answered, abstained = 0, [], [], []
     for example, result in answers:
-        scorecard.add(example, result)
-    return scorecard.report()
-
-
-class Scorecard:
-    """Running scores. A label that an example leaves unknown is not scored."""
-
-    def __init__(self) -> None:
-        self._examples = 0
-        self._intents, self._slots, self._items = Tally(), Tally(), Tally()
-        self._frames, self._answered, self._abstained = Share(), Share(), Share()
-
-    def add(self, example: Example, result: Result) -> bool:
-        """Count one answer, and say whether it was right in everything that is labelled."""
-        self._examples += 1
-        right = True
+        examples += 1
         if example.out_of_scope:
-            right = result.intent is None
-            self._abstained.add(right)
+            abstained.append(result.intent is None)
         elif example.intent is not None:
-            self._answered.add(result.intent is not None)
-            top = [Guess(i.name, i.p, i.name == example.intent) for i in result.intents[:1]]
-            right = self._intents.add([example.intent], top)
-        if example.slots is not None:
-            names = [label.slot for label in example.slots]
-            right &= self._slots.add(names, list(slot_guesses(example, result)))
-            if example.intent is not None:
-                self._frames.add(right)
-        if example.acts is not None:
-            items = [
-                Guess(item.act, item.p, item.act in example.acts, item.p >= ITEM_THRESHOLD)
-                for item in result.acts
-            ]
-            right &= self._items.add(list(set(example.acts)), items)
-        return right
-
-    def report(self) -> Report:
-        frames = self._frames.get()
-        abstention = Abstention(
-            self._answered.total, self._answered.get(), self._abstained.total, self._abstained.get()
-        )
-        return Report(
-            examples=self._examples,
-            frames=None if frames is None else Accuracy(frames, self._frames.total),
-            intents=self._intents.section(),
-            slots=self._slots.section(),
-            items=self._items.section(),
-            abstention=abstention if abstention.in_scope or abstention.out_of_scope else None,
-        )
+            answered.append(result.intent is not None)
+        compared = _compare(example, result)
+        for kind, comparison in compared.items():
+            tallies[kind].add(comparison)
+        if "intents" in compared and "slots" in compared:
+            frames.append(compared["intents"].is_exact and compared["slots"].is_exact)
+    abstention = Abstention(len(answered), _share(answered), len(abstained), _share(abstained))
+    return Report(
+        examples=examples,
+        frames=Accuracy(fmean(frames), len(frames)) if frames else None,
+        abstention=abstention if answered or abstained else None,
+        **{kind: tally.section() for kind, tally in tallies.items()},
+    )
 
 
-def slot_guesses(example: Example, result: Result) -> Iterator[Guess]:
+def _share(hits: list[bool]) -> float | None:
+    return fmean(hits) if hits else None
+
+
+def _compare(example: Example, result: Result) -> dict[str, Comparison]:
+    """Each kind of label that the example gives. The top intent counts, even if abstained on."""
+    compared = {}
+    if example.intent is not None:
+        top = [Guess(i.name, i.p, i.name == example.intent) for i in result.intents[:1]]
+        compared["intents"] = Comparison([example.intent], top)
+    if example.slots is not None:
+        names = [label.slot for label in example.slots]
+        compared["slots"] = Comparison(names, list(_slot_guesses(example, result)))
+    if (acts := example.acts) is not None:
+        items = [Guess(i.act, i.p, i.act in acts, i.p >= ITEM_THRESHOLD) for i in result.acts]
+        compared["items"] = Comparison(list(set(acts)), items)
+    return compared
+
+
+def _slot_guesses(example: Example, result: Result) -> Iterator[Guess]:
     """Each label makes at most one found slot right."""
     unmatched: Sequence[Slot] = example.slots or ()
     for found in result.slots:
@@ -93,9 +89,5 @@ def _agree(example: Example, label: Slot, result: Result, found: SlotValue) -> b
             start = label.start + len(surface) - len(surface.lstrip())
             return (found.start, found.end) == (start, start + len(surface.strip()))
         expected.append(surface)
-    given = {plain_words(found.value), plain_words(result.text[found.start : found.end])}
-    return not given.isdisjoint(map(plain_words, expected))
-
-
-def plain_words(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text.casefold()).split())
+    given = {fold(found.value), fold(result.text[found.start : found.end])}
+    return not given.isdisjoint(map(fold, expected))

@@ -1,118 +1,134 @@
-"""The gazetteer: surface forms, supplied or learnt from examples, and the values they mean."""
+"""The gazetteer: surface forms, supplied or learnt from examples, and their canonical values."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, Self
+from itertools import starmap
+from typing import NamedTuple, get_type_hints
 
 import numpy as np
 
 from sluice.engine.numeric.hashing import mix, name_key
-from sluice.engine.numeric.jit import inline, kernel, routine, step
-from sluice.engine.numeric.tables import Array, Document, Rows, RowTable, Struct, find, row
-from sluice.engine.numeric.vocabulary import Labels
+from sluice.engine.numeric.jit import inline, kernel, no_alloc, routine
+from sluice.engine.numeric.namespaces import NO_WORDS
+from sluice.engine.numeric.tables import Array, Document, Rows, RowTable, Struct, find, record, row
+from sluice.engine.numeric.vocabulary import Vocabulary
 from sluice.engine.text.characters import HYPOTHESIS_BREAK, SOFT, to_glyphs
-from sluice.engine.text.tokenizer import NO_WORDS, Words, hypothesis_tokens, tokenize, wording_key
+from sluice.engine.text.tokenizer import Words, hypothesis_tokens, tokenize
 
-MATCH = np.dtype(
-    [
-        ("category", "i8"),
-        ("value", "i8"),
-        ("hypothesis", "i4"),
-        ("start", "i4"),  # tokens of its hypothesis
-        ("end", "i4"),
-        ("meaning", "i4"),  # -1 for a span that the slot model found, and that no list holds
-        ("count", "f4"),  # examples that said it so
-        ("supplied", "i4"),
-    ]
+MATCHES_PER_TOKEN = 8  # bounds the work when every word is a value of many categories
+UNLISTED = -1  # the number of a value that is not in the gazetteer
+
+_VALUE = record(key="<i8", category="<i8", removals="<i4", is_removed="<i4")
+_FORM = record(
+    column="<i4",  # the value's number
+    uses="<f4",  # the examples that said the value with this form
+    inferred_uses="<f4",  # those in which it only sounded alike, or nothing else could be it
+    supplied_in="<i4",  # one more than the value's removals when the form was supplied; 0 if never
 )
 
-MISHEARING = 0.5  # a recogniser's slip counts as half an example, so it has to come twice
-MATCHES_PER_TOKEN = 8  # bounds the work when every word is a value of many categories
+
+class Mention(NamedTuple):
+    """Tokens of one hypothesis that say a value: a gazetteer match, or a slot that was found."""
+
+    category: int
+    value_key: int
+    value_number: int
+    hypothesis: int
+    start: int
+    end: int
+    uses: float
+    p: float
+    is_supplied: bool
+
+
+MENTION = np.dtype(list(get_type_hints(Mention).items()), align=True)
 
 
 class Use(NamedTuple):
-    """An example's use of a form."""
+    """An example's use of a surface form."""
 
     form: str
-    meaning: int
+    value_number: int
     amount: float
     is_inferred: bool
 
 
-class LexiconTables(NamedTuple):
-    """A form's row has a column per meaning, weighted by the examples that use the form so.
-
-    A meaning is a label: its key is the value's, and its group the category's. Its `detail`
-    counts removals and renewed supplies, so an odd one is removed, and a form is supplied
-    while its entry's `extra` is one more than that. An `extra` below zero counts the uses in which
-    the form was only taken for the value, because it sounded alike or nothing else could be.
-    """
-
-    forms: RowTable
-    meanings: Array
-    removals: int
+class GazetteerTables(NamedTuple):
+    forms: RowTable  # a row for each surface form and each prefix of one, and a column per value
+    values: Array
+    has_removals: bool
 
 
 @inline
-def is_removed(meaning: Struct) -> bool:
-    return meaning["detail"] & 1 == 1  # type: ignore[no-any-return]
+def is_supplied(form: Struct, value: Struct) -> bool:
+    return bool(form["supplied_in"] == value["removals"] + 1)
 
 
 @inline
-def is_supplied(entry: Struct, meaning: Struct) -> bool:
-    return entry["extra"] == meaning["detail"] + 1  # type: ignore[no-any-return]
+def is_inferred(form: Struct) -> bool:
+    return bool(form["supplied_in"] == 0 and form["uses"] <= form["inferred_uses"])
 
 
 @inline
-def is_inferred(entry: Struct) -> bool:
-    return bool(entry["weight"] + entry["extra"] <= 0)
+def is_known(form: Struct, value: Struct) -> bool:
+    return not value["is_removed"] and (form["uses"] >= 1 or is_supplied(form, value))
 
 
 @inline
-def is_known(entry: Struct, meaning: Struct) -> bool:
-    return not is_removed(meaning) and (entry["weight"] >= 1 or is_supplied(entry, meaning))
+def is_nested(inner: Struct, mentions: Array) -> bool:
+    """Whether a longer mention in the same hypothesis covers this one."""
+    for outer in mentions:
+        if (
+            outer["hypothesis"] == inner["hypothesis"]
+            and outer["start"] <= inner["start"]
+            and inner["end"] <= outer["end"]
+            and outer["end"] - outer["start"] > inner["end"] - inner["start"]
+        ):
+            return True
+    return False
 
 
-@step
-def _match_from(lexicon: LexiconTables, tokens: Array, start: int, found: Array) -> int:
+@no_alloc
+def _match_from(gazetteer: GazetteerTables, tokens: Array, start: int, found: Array) -> int:
     """The forms that begin at one token. Where there is no room, the longest are kept."""
     key, size = NO_WORDS, 0
     for end in range(start, len(tokens)):
         if tokens[end]["kind"] == SOFT:
             continue
         key = mix(key, tokens[end]["key"])
-        if lexicon.forms.cells[find(lexicon.forms.cells, key)]["key"] == 0:
-            break  # every prefix of a form has a row
-        for at in row(lexicon.forms, key):
-            entry = lexicon.forms.entries[at]
-            meaning = lexicon.meanings[entry["column"]]
-            if is_known(entry, meaning):
+        if gazetteer.forms.cells[find(gazetteer.forms.cells, key)]["key"] == 0:
+            break
+        for at in row(gazetteer.forms, key):
+            form = gazetteer.forms.entries[at]
+            value = gazetteer.values[form["column"]]
+            if is_known(form, value):
                 match = found[size % MATCHES_PER_TOKEN]
-                match["category"], match["value"] = meaning["group"], meaning["key"]
-                match["start"], match["end"], match["meaning"] = start, end + 1, entry["column"]
-                match["count"], match["supplied"] = entry["weight"], is_supplied(entry, meaning)
+                match["category"], match["value_key"] = value["category"], value["key"]
+                match["start"], match["end"], match["value_number"] = start, end + 1, form["column"]
+                match["uses"], match["p"] = form["uses"], 1.0
+                match["is_supplied"] = is_supplied(form, value)
                 size += 1
     return min(size, MATCHES_PER_TOKEN)
 
 
 @routine
-def find_matches(lexicon: LexiconTables, words: Words) -> Array:
+def find_matches(gazetteer: GazetteerTables, words: Words) -> Array:
     """Every known form in every hypothesis, in order of hypothesis and first token."""
-    found = np.empty(MATCHES_PER_TOKEN * len(words.tokens), MATCH)
+    found = np.empty(MATCHES_PER_TOKEN * len(words.tokens), MENTION)
     size = 0
     for hypothesis in range(len(words.bounds) - 1):
         tokens = hypothesis_tokens(words, hypothesis)
         for start in range(len(tokens)):
             if tokens[start]["kind"] != SOFT:
-                for _ in range(_match_from(lexicon, tokens, start, found[size:])):
+                for _ in range(_match_from(gazetteer, tokens, start, found[size:])):
                     found[size]["hypothesis"] = hypothesis
                     size += 1
     return found[:size]
 
 
 @kernel
-def _read(lexicon: LexiconTables, glyphs: bytes) -> tuple[Array, Array]:
+def _match(gazetteer: GazetteerTables, glyphs: bytes) -> tuple[Array, Array]:
     words = tokenize(np.frombuffer(glyphs, np.int32))
-    return words.tokens, find_matches(lexicon, words)
+    return words.tokens, find_matches(gazetteer, words)
 
 
 @kernel
@@ -126,79 +142,81 @@ def _form_keys(glyphs: bytes) -> tuple[Array, Array]:
             if tokens[at]["kind"] != SOFT:
                 key = mix(key, tokens[at]["key"])
             prefixes[at] = key
-        keys[form] = wording_key(tokens, bounds[form], bounds[form + 1])
+        keys[form] = key
     return keys, prefixes
 
 
-class Lexicon:
+class Gazetteer:
     _FORMS_AT_ONCE = 4096  # bounds the tokeniser's scratch memory
 
-    def __init__(self, forms: Rows | None = None, meanings: Labels | None = None) -> None:
-        self._forms = forms or Rows()
-        self.meanings = Labels() if meanings is None else meanings
-        table, names = self.meanings.table, self.meanings.names
-        self.removed: set[tuple[int, str]] = {  # category keys and values
-            (int(table["group"][at]), names[at]) for at in np.flatnonzero(table["detail"] & 1)
-        }
+    def __init__(self) -> None:
+        self._forms, self.values = Rows(_FORM), Vocabulary(_VALUE)
+        self.removed: set[tuple[int, str]] = set()  # category keys and values
 
     @property
-    def tables(self) -> LexiconTables:
-        return LexiconTables(self._forms.table, self.meanings.table, len(self.removed))
+    def tables(self) -> GazetteerTables:
+        return GazetteerTables(self._forms.table, self.values.table, bool(self.removed))
 
-    def read(self, glyphs: bytes) -> tuple[Array, Array]:
-        """A text's tokens, and the known forms among them."""
-        return _read(self.tables, glyphs)
+    def match(self, *texts: str) -> tuple[Array, list[Mention]]:
+        """The tokens of some hypotheses, and the known forms among them."""
+        tokens, matches = _match(self.tables, HYPOTHESIS_BREAK.join(map(to_glyphs, texts)))
+        return tokens, list(starmap(Mention, matches.tolist()))
 
-    def meaning(self, category: str, value: str) -> int:
-        return self.meanings.number(value, name_key(category))
+    def number(self, category: str, value: str) -> int:
+        return self.values.number(value, category=name_key(category))
 
     def supply(self, category: str, values: Mapping[str, Sequence[str]]) -> None:
         """Add values with their surface forms. A value's own words are always one of them."""
-        self.restore(category, values)
+        self.readmit(category, values)
         forms: list[str] = []
-        meanings: list[int] = []
+        numbers: list[int] = []
         for value, surfaces in values.items():
             spellings = dict.fromkeys([value, *surfaces])
             forms += spellings
-            meanings += [self.meaning(category, value)] * len(spellings)
+            numbers += [self.number(category, value)] * len(spellings)
+        removals = self.values.table["removals"]
         for at in range(0, len(forms), self._FORMS_AT_ONCE):
             part = slice(at, at + self._FORMS_AT_ONCE)
-            found = self._place(forms[part], meanings[part])
-            self._forms.entries["extra"][found] = self.meanings.table["detail"][meanings[part]] + 1
+            found = self._place(forms[part], numbers[part])
+            self._forms.entries["supplied_in"][found] = removals[numbers[part]] + 1
 
     def remove(self, category: str, values: list[str]) -> None:
-        meanings = [self.meaning(category, value) for value in values]
-        self._place(values, meanings)  # so that even an unknown value's words are refused as a span
-        self.meanings.table["detail"][meanings] |= 1
+        numbers = [self.number(category, value) for value in values]
+        self._place(values, numbers)  # so that even an unknown value's words are refused as a span
+        self.values.table["removals"][numbers] += 1
+        self.values.table["is_removed"][numbers] = True
         self.removed.update((name_key(category), value) for value in values)
 
-    def restore(self, category: str, values: Iterable[str]) -> None:
+    def readmit(self, category: str, values: Iterable[str]) -> None:
+        """Take removals back. Forms that were supplied before them stay out."""
         key = name_key(category)
         for value in values:
             if (key, value) in self.removed:
                 self.removed.remove((key, value))
-                self.meanings.table["detail"][self.meaning(category, value)] += 1
+                self.values.table["is_removed"][self.number(category, value)] = False
 
     def count(self, uses: list[Use], times: int) -> None:
         """Count uses, or with a negative number of times, uncount them."""
-        found = self._place([use.form for use in uses], [use.meaning for use in uses])
-        weights, extras = self._forms.entries["weight"], self._forms.entries["extra"]
+        found = self._place([use.form for use in uses], [use.value_number for use in uses])
+        counts, inferred = self._forms.entries["uses"], self._forms.entries["inferred_uses"]
         for at, use in zip(found.tolist(), uses, strict=True):
-            weights[at] += times * use.amount
-            if use.is_inferred and extras[at] <= 0:
-                extras[at] = min(0, extras[at] - times * use.amount)
+            counts[at] += times * use.amount
+            if use.is_inferred:
+                inferred[at] = max(0, inferred[at] + times * use.amount)
 
-    def _place(self, forms: list[str], meanings: list[int]) -> Array:
+    def _place(self, forms: list[str], numbers: list[int]) -> Array:
         if not forms:
             return np.empty(0, np.int64)
         keys, prefixes = _form_keys(HYPOTHESIS_BREAK.join(map(to_glyphs, forms)))
         self._forms.touch(prefixes)
-        return self._forms.place(keys, np.array(meanings, np.int64))
+        return self._forms.place(keys, np.array(numbers, np.int64))
 
     def dump(self) -> Document:
-        return {"forms": self._forms.dump(), "meanings": self.meanings.dump()}
+        return {"forms": self._forms.dump(), "values": self.values.dump()}
 
-    @classmethod
-    def load(cls, stored: Document) -> Self:
-        meanings = Labels.load(stored["meanings"])
-        return cls(Rows.load(stored["forms"], len(meanings)), meanings)
+    def restore(self, stored: Document) -> None:
+        self.values.restore(stored["values"])
+        self._forms.restore(stored["forms"], len(self.values))
+        table, names = self.values.table, self.values.names
+        gone = np.flatnonzero(table["is_removed"])
+        self.removed = {(int(table["category"][at]), names[at]) for at in gone}

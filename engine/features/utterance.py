@@ -14,28 +14,48 @@ import numpy as np
 
 from sluice.engine.numeric.hashing import name_key
 from sluice.engine.numeric.jit import routine
+from sluice.engine.numeric.parameters import Positive
 from sluice.engine.numeric.tables import Array
 from sluice.engine.schema.dialogue_acts import read_item
 from sluice.engine.schema.limits import MAX_TOKENS
-from sluice.engine.schema.messages import Example, Hypothesis, Request
+from sluice.engine.schema.messages import Example, Hypothesis, Request, heard_texts
 from sluice.engine.text.characters import HYPOTHESIS_BREAK, to_glyphs
 from sluice.engine.text.tokenizer import Words, tokenize
 
-RANK_DECAY = 0.5  # an unscored hypothesis is half as likely as the one before it
 LOWEST_LOG_RATIO = -30.0  # keeps a hopeless hypothesis above zero, so its logarithm is finite
 
 _CERTAIN = struct.pack("=d", 1.0)
 _SIZES = struct.Struct("=iiixxxx")
 
 
-class Speech(NamedTuple):
+class NbestParameters(NamedTuple):
+    rank_decay: Positive = 0.5  # an unscored hypothesis is half as likely as the one before it
+    least_spare: Positive = 0.01  # the mass left for the unscored, even if the rest sum to one
+
+
+class Utterance(NamedTuple):
     words: Words
     shares: Array
     context: Array
     end: int  # where the next utterance starts, in units of eight bytes
 
 
-def hypothesis_shares(nbest: Sequence[Hypothesis]) -> list[float]:
+class Sentence(NamedTuple):
+    """One hypothesis of an utterance, with the gazetteer's matches in it."""
+
+    tokens: Array
+    characters: Array
+    context: Array
+    matches: Array
+
+
+class Sizes(NamedTuple):
+    most_tokens: int  # with one more for each hypothesis's end
+    characters: int
+    context_items: int
+
+
+def hypothesis_shares(nbest: Sequence[Hypothesis], parameters: NbestParameters) -> list[float]:
     """A distribution over the list. A zero or missing score is unset, not impossible."""
     best = max([entry.logp for entry in nbest if entry.logp is not None], default=0.0)
     scores = [
@@ -44,11 +64,11 @@ def hypothesis_shares(nbest: Sequence[Hypothesis]) -> list[float]:
     ]
     if not all(scores):
         # The unscored take what the scored leave over, but never outrank the entry before them.
-        spare = max(1.0 - sum(filter(None, scores)), 0.01)
+        spare = max(1.0 - sum(filter(None, scores)), parameters.least_spare)
         previous = math.inf
         for rank, score in enumerate(scores):
             if not score:
-                spare *= RANK_DECAY
+                spare *= parameters.rank_decay
                 scores[rank] = score = min(spare, previous)
             previous = score
     top = max(filter(None, scores))
@@ -65,33 +85,26 @@ def _context_keys(text: str) -> bytes:
     return struct.pack("=qq", name_key(f"{item.act}({item.slot})"), value)
 
 
-def encode_context(context: Sequence[str] | None) -> bytes:
+def pack_context(context: Sequence[str] | None) -> bytes:
     return b"".join(sorted(set(map(_context_keys, context)))) if context else b""
 
 
-def heard_texts(utterance: Request | Example) -> list[str]:
-    """What a parse may read. Beside an N-best list, `text` is a transcript and stays unread."""
-    if utterance.nbest is None:
-        return [utterance.text or ""]
-    return [entry.text for entry in utterance.nbest] or [""]
-
-
-def _pack(glyphs: bytes, shares: bytes, context: bytes) -> bytes:
+def _assemble(glyphs: bytes, shares: bytes, context: bytes) -> bytes:
     sizes = _SIZES.pack(len(shares) >> 3, len(context) >> 3, len(glyphs) >> 2)
     return b"".join((sizes, shares, context, glyphs, b"\0\0\0\0" if len(glyphs) & 4 else b""))
 
 
-def encode_text(text: str, context: Sequence[str] | None) -> bytes:
-    return _pack(to_glyphs(text), _CERTAIN, encode_context(context))
+def pack_text(text: str, context: Sequence[str] | None) -> bytes:
+    return _assemble(to_glyphs(text), _CERTAIN, pack_context(context))
 
 
-def encode(utterance: Request | Example) -> bytes:
+def pack(utterance: Request | Example, parameters: NbestParameters) -> bytes:
     if not utterance.nbest:
-        return encode_text(heard_texts(utterance)[0], utterance.context)
-    shares = hypothesis_shares(utterance.nbest)
+        return pack_text(heard_texts(utterance)[0], utterance.context)
+    shares = hypothesis_shares(utterance.nbest, parameters)
     glyphs = HYPOTHESIS_BREAK.join([to_glyphs(entry.text) for entry in utterance.nbest])
-    return _pack(
-        glyphs, struct.pack(f"={len(shares)}d", *shares), encode_context(utterance.context)
+    return _assemble(
+        glyphs, struct.pack(f"={len(shares)}d", *shares), pack_context(utterance.context)
     )
 
 
@@ -105,28 +118,23 @@ def join(first: bytes, second: bytes) -> bytes | None:
             return None
         glyphs.append(packed[start : start + 4 * length])
     start = _SIZES.size + len(_CERTAIN)
-    context = first[start : start + 16 * context_items(first)]
-    return _pack(to_glyphs(" ").join(glyphs), _CERTAIN, context)
+    context = first[start : start + 16 * sizes_of(first).context_items]
+    return _assemble(to_glyphs(" ").join(glyphs), _CERTAIN, context)
 
 
-def most_tokens(packed: bytes) -> int:
-    """A bound on the tokens of an encoded utterance, with one more for each hypothesis's end."""
-    hypotheses, _, glyphs = _SIZES.unpack_from(packed)
-    return int(min(glyphs, hypotheses * MAX_TOKENS) + hypotheses)
-
-
-def context_items(packed: bytes) -> int:
-    return int(_SIZES.unpack_from(packed)[1]) // 2
+def sizes_of(packed: bytes) -> Sizes:
+    hypotheses, keys, glyphs = _SIZES.unpack_from(packed)
+    return Sizes(min(glyphs, hypotheses * MAX_TOKENS) + hypotheses, glyphs, keys // 2)
 
 
 @routine
-def decode(packed: bytes, start: int) -> Speech:
+def unpack(packed: bytes, start: int) -> Utterance:
     halves = np.frombuffer(packed, np.int32)
     shares = start + 2
     context = shares + halves[2 * start]
     glyphs = context + halves[2 * start + 1]
     length = halves[2 * start + 2]
-    return Speech(
+    return Utterance(
         tokenize(halves[2 * glyphs : 2 * glyphs + length]),
         np.frombuffer(packed, np.float64)[shares:context],
         np.frombuffer(packed, np.int64)[context:glyphs],

@@ -9,40 +9,35 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _ENGINE = Path(__file__).parents[1]
-# The layers that hold kernels. Each imports only those before it, so these files hold every
+# The layers that may hold kernels. Each imports only those before it, so their files hold every
 # function and constant that is compiled in.
-LAYERS = [
-    "numeric",
-    "text",
-    "schema",
-    "features",
-    "acts",
-    "slots",
-    "abstention",
-    "pipeline",
-    "training",
-]
+LAYERS = "numeric text schema features acts slots abstention pipeline training"
 
 
 @cache
-def _cache_folder() -> Path | None:
-    """A writable folder for this exact source, or None in a read-only container.
+def cache_folder() -> Path | None:
+    """A writable folder for exactly this machine code, or None in a read-only container.
 
-    numba's own cache misses a change to a function that a kernel calls from another file.
+    numba's own cache tells processors and Pythons apart. It misses a change to another file than
+    the kernel's, to numpy, or to a setting such as NUMBA_BOUNDSCHECK.
     """
-    digest = hashlib.blake2b(numba.__version__.encode(), digest_size=8)
-    for layer in LAYERS:
+    settings = sorted(pair for pair in os.environ.items() if pair[0].startswith("NUMBA_"))
+    settings = [
+        pair for pair in settings if pair[0] not in ("NUMBA_CACHE_DIR", "NUMBA_NUM_THREADS")
+    ]
+    digest = hashlib.sha256(ascii((numba.__version__, np.__version__, _ENGINE, settings)).encode())
+    for layer in LAYERS.split():
         for path in sorted((_ENGINE / layer).rglob("*.py")):
             digest.update(path.read_bytes())
-    digest.update(os.fsencode(_ENGINE))
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("sluice")
-    folder = Path(root, digest.hexdigest())
+    folder = Path(root, digest.hexdigest()[:16])
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -53,13 +48,13 @@ def _cache_folder() -> Path | None:
 
 def is_cached() -> bool:
     """False if the first parse will have to compile."""
-    folder = _cache_folder()
+    folder = cache_folder()
     return folder is not None and any(folder.glob("*/kernel.understand-*.nbc"))
 
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls. It releases the GIL."""
-    folder = _cache_folder()
+    folder = cache_folder()
     config: Any = numba.config
     users_folder = config.CACHE_DIR
     config.CACHE_DIR = str(folder or users_folder)
@@ -75,24 +70,23 @@ def routine(function: F) -> F:
     return register_jitable(error_model="numpy", _nrt=True)(function)
 
 
-def step(function: F) -> F:
+def no_alloc(function: F) -> F:
     """A `routine` that allocates nothing, and so is spared numba's atomic reference counts.
 
-    It must not take an array from a `routine`, as nothing would release it.
+    It must not return an array, or take one from a `routine`. A test counts the allocations.
     """
     return register_jitable(error_model="numpy", _nrt=False)(function)
 
 
 def inline(function: F) -> F:
-    """A `step` so small that a call would cost more than its body."""
+    """A `no_alloc` function so small that a call would cost more than its body."""
     return register_jitable(error_model="numpy", _nrt=False, forceinline=True)(function)
 
 
 def entry_point(function: F, *arguments: Any) -> F:
-    """A kernel's machine code for arguments of these types, without numba's dispatch.
+    """A kernel's machine code for arguments of these types, which every call must then have.
 
-    Dispatch inspects every array on every call, which takes as long as a tenth of a parse.
-    The caller must always pass the same types.
+    numba's dispatch inspects every array on every call, which takes a tenth of a parse.
     """
     dispatcher = cast(Any, function)
     return cast(F, dispatcher.compile(tuple(map(numba.typeof, arguments))))

@@ -1,9 +1,12 @@
-"""Small numeric steps, written as loops: on short arrays they beat numpy's calls by far."""
+"""Small numeric operations, written as loops: on short arrays they beat numpy's calls by far."""
 
 import numpy as np
 
-from sluice.engine.numeric.jit import inline, step
+from sluice.engine.numeric.jit import inline, no_alloc
 from sluice.engine.numeric.tables import Array
+
+TINY = 1e-200  # a running product is folded into its logarithm here, before it can underflow
+_NEGLIGIBLE = 30.0  # a score this far below the best is not worth its exponential
 
 
 @inline
@@ -11,15 +14,15 @@ def sigmoid(logit: float) -> float:
     return float(1.0 / (1.0 + np.exp(-logit)))
 
 
-@step
-def dot(weights: Array, values: Array | tuple[float, ...]) -> float:
+@no_alloc
+def dot(weights: Array | tuple[float, ...], values: Array | tuple[float, ...]) -> float:
     total = 0.0
     for at in range(len(weights)):
         total += weights[at] * values[at]
     return total
 
 
-@step
+@no_alloc
 def argmax(scores: Array) -> int:
     best = 0
     for at in range(len(scores)):
@@ -27,18 +30,24 @@ def argmax(scores: Array) -> int:
     return best
 
 
-@step
-def softmax(scores: Array) -> None:
-    """In place. If every score is minus infinity, every probability is zero."""
-    top, total = scores[argmax(scores)], 0.0
+@no_alloc
+def highest(scores: Array) -> float:
+    return scores[argmax(scores)] if len(scores) else -np.inf
+
+
+@no_alloc
+def softmax(scores: Array, probabilities: Array) -> None:
+    """If every score is minus infinity, every probability is zero."""
+    best, total = highest(scores), 0.0
     for at in range(len(scores)):
-        scores[at] = np.exp(scores[at] - top) if scores[at] > top - 30 else 0.0
-        total += scores[at]
-    for at in range(len(scores) if total else 0):
-        scores[at] /= total
+        probabilities[at] = np.exp(scores[at] - best) if scores[at] > best - _NEGLIGIBLE else 0.0
+        total += probabilities[at]
+    if total:
+        for at in range(len(scores)):
+            probabilities[at] /= total
 
 
-@step
+@no_alloc
 def top(scores: Array, floor: float, chosen: Array) -> int:
     """Fill `chosen` with the places of the highest scores above a floor. Returns how many."""
     size = 0

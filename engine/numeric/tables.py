@@ -1,24 +1,36 @@
 """The two table types that hold every model: counts by key, and sparse rows by key.
 
 Both are open-addressing hash tables in numpy arrays, so the learner and a snapshot run the same
-compiled code over them. Compiled code checks no bounds: `load` proves whatever it relies on.
+compiled code over them. Compiled code checks no bounds: `restore` proves whatever it relies on.
 """
 
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sluice.engine.numeric.jit import inline, kernel, step
+from sluice.engine.numeric.jit import inline, kernel, no_alloc
 
 Array = NDArray[Any]
 Struct = Any  # one element of a structured array, which numpy's stubs cannot describe
 Document = dict[str, Any]
 
-# A key and two integers: for `Counts` a count and a second tally, for `Rows` a start and a length.
-CELL = np.dtype([("key", "<i8"), ("first", "<i4"), ("second", "<i4")])
-# `extra` belongs to the table's owner: AdaGrad's squared gradients, or a gazetteer flag.
-ENTRY = np.dtype([("column", "<i4"), ("weight", "<f4"), ("extra", "<f4")])
+
+def record(**fields: str) -> np.dtype[Any]:
+    return np.dtype(list(fields.items()))
+
+
+def union(*kinds: Any) -> np.dtype[Any]:
+    """For a table that holds several kinds of record, each read only by its own fields' names."""
+    fields: Any = {name: kind.fields[name] for kind in kinds for name in kind.names}
+    return np.dtype(fields)  # type: ignore[no-any-return]
+
+
+# Every hash table's cell has this size. The last cell is no part of the table: it counts the keys.
+CELL = record(key="<i8", count="<i4", distinct="<i4")  # `distinct` outcomes follow a history
+_ROW_CELL = union(CELL, record(key="<i8", start="<i4", length="<i4"))
+# Every entry of a row starts with its column, and is made of four-byte fields.
+COUNT_ENTRY = record(column="<i4", count="<f4")
 
 _SMALLEST = 64
 
@@ -31,10 +43,7 @@ def require(condition: object, fault: str) -> None:
 
 @inline
 def find(cells: Array, key: int) -> int:
-    """The cell that holds the key, or else the empty one where it belongs, which reads as zeros.
-
-    The last cell is no part of the table: it counts the keys.
-    """
+    """The cell that holds the key, or else the empty one where it belongs, which reads as zeros."""
     mask = len(cells) - 2
     at = (key >> 1) & mask
     while True:
@@ -45,26 +54,33 @@ def find(cells: Array, key: int) -> int:
 
 
 @inline
+def key_count(cells: Array) -> int:
+    return np.int64(cells[len(cells) - 1]["count"])  # type: ignore[return-value]
+
+
+@inline
 def claim(cells: Array, key: int) -> int:
     """Like `find`, but takes the cell. The caller has reserved room."""
     at = find(cells, key)
     if cells[at]["key"] == 0:
+        if key_count(cells) + 2 >= len(cells):  # with no empty cell, `find` would never end
+            raise AssertionError("too little room was reserved in a table")
         cells[at]["key"] = key
-        cells[len(cells) - 1]["first"] += 1
+        cells[len(cells) - 1]["count"] += 1
     return at
 
 
 @inline
 def count(cells: Array, key: int) -> int:
-    return np.int64(cells[find(cells, key)]["first"])  # type: ignore[return-value]
+    return np.int64(cells[find(cells, key)]["count"])  # type: ignore[return-value]
 
 
-@step
+@no_alloc
 def add(cells: Array, key: int, amount: int) -> int:
     """Add to a key's count, and return the new count."""
     cell = cells[claim(cells, key)]
-    cell["first"] += amount
-    return np.int64(cell["first"])  # type: ignore[return-value]
+    cell["count"] += amount
+    return np.int64(cell["count"])  # type: ignore[return-value]
 
 
 @kernel
@@ -82,45 +98,54 @@ def _copy_occupied(cells: Array, target: Array) -> None:
         size += cells[at]["key"] != 0
 
 
-class Counts:
-    """Counts by key. Compiled code reads and writes `cells`, after `reserve`."""
+@kernel
+def add_to_each(cells: Array, keys: Array, amount: int) -> None:
+    for key in keys:
+        add(cells, key, amount)
 
-    def __init__(self, source: Array | None = None) -> None:
-        self.cells: Array = np.zeros(_SMALLEST + 1, CELL)
-        self._tally = self.cells["first"][-1:]
-        if source is not None:
-            self._rehash(source, len(source))
+
+class Counts:
+    """Cells by key. Compiled code reads and writes `cells`, after `reserve`."""
+
+    def __init__(self, kind: np.dtype[Any] = CELL) -> None:
+        self._kind = kind
+        self._rehash(np.zeros(0, CELL), 0)
 
     def __len__(self) -> int:
-        return int(self._tally.item())
+        return int(self._key_count.item())
 
     def reserve(self, keys: int) -> None:
         """Make room for this many new keys. `cells` may be a new array afterwards."""
         needed = len(self) + keys
         if 2 * needed >= len(self.cells):
-            self._rehash(self.cells, needed)
+            self._rehash(self._plain, needed)
+
+    def add(self, keys: Array, amount: int) -> None:
+        self.reserve(len(keys))
+        add_to_each(self._plain, keys, amount)
 
     def _rehash(self, source: Array, keys: int) -> None:
-        self.cells = np.zeros(max(_SMALLEST, 1 << (2 * keys).bit_length()) + 1, CELL)
-        self._tally = self.cells["first"][-1:]
+        plain = np.zeros(max(_SMALLEST, 1 << (2 * keys).bit_length()) + 1, CELL)
         source = source.view()
         source.flags.writeable = False  # one compiled version serves stored and live cells
-        _insert_all(self.cells, source)
+        if keys:
+            _insert_all(plain, source)
+        self._plain, self.cells = plain, plain.view(self._kind)
+        self._key_count = plain["count"][-1:]
 
     def dump(self) -> bytes:
         occupied = np.empty(len(self) + 1, CELL)
-        _copy_occupied(self.cells, occupied)
+        _copy_occupied(self._plain, occupied)
         return occupied[:-1].tobytes()
 
-    @classmethod
-    def load(cls, stored: bytes) -> Self:
+    def restore(self, stored: bytes) -> None:
         source = np.frombuffer(stored, CELL)
-        require((source["first"] >= 0).all() and (source["second"] >= 0).all(), "negative count")
-        return cls(source)
+        require((source["count"] >= 0).all() and (source["distinct"] >= 0).all(), "negative count")
+        self._rehash(source, len(source))
 
 
 class RowTable(NamedTuple):
-    """`Rows` as compiled code sees it. The last entry is no row's: it counts those in use."""
+    """`Rows` as compiled code sees it."""
 
     cells: Array
     entries: Array
@@ -130,69 +155,67 @@ class RowTable(NamedTuple):
 def row(table: RowTable, key: int) -> range:
     """The positions in `table.entries` of a key's row."""
     cell = table.cells[find(table.cells, key)]
-    start = np.uint64(cell["first"])
-    return range(start, start + np.uint64(cell["second"]))
+    start = np.uint64(cell["start"])
+    return range(start, start + np.uint64(cell["length"]))
 
 
-@step
-def lookup(table: RowTable, key: int, column: int) -> float:
+@no_alloc
+def count_at(table: RowTable, key: int, column: int) -> float:
     for at in row(table, key):
         if table.entries[at]["column"] == column:
-            return np.float64(table.entries[at]["weight"])
+            return np.float64(table.entries[at]["count"])
     return 0.0
 
 
-@step
-def add_products(table: RowTable, keys: Array, values: Array, scores: Array) -> None:
-    """scores += the rows of `keys`, each times its value: every column's dot product at once."""
-    entries = table.entries
-    for feature in range(len(keys)):
-        value = values[feature]
-        for at in row(table, keys[feature]):
-            scores[np.uint32(entries[at]["column"])] += value * entries[at]["weight"]
+# These kernels see entries as rows of integers, so that one compiled version serves every kind.
 
 
-@step
-def _place(table: RowTable, key: int, column: int) -> int:
+@no_alloc
+def _move(cell: Struct, source: Array, target: Array, start: int) -> None:
+    for offset in range(cell["length"]):
+        for field in range(source.shape[1]):
+            target[start + offset, field] = source[cell["start"] + offset, field]
+    cell["start"] = start
+
+
+@no_alloc
+def _place(cells: Array, entries: Array, used: Array, key: int, column: int) -> int:
     """The position of an entry, made if it is missing; -1 if that needs more room."""
-    entries = table.entries
-    for at in row(table, key):
-        if entries[at]["column"] == column:
-            return np.int64(at)  # type: ignore[return-value]
-    cell = table.cells[claim(table.cells, key)]
-    length = cell["second"]
+    cell = cells[claim(cells, key)]
+    length = cell["length"]
+    for at in range(cell["start"], cell["start"] + length):
+        if entries[at, 0] == column:
+            return at
     if length & (length - 1) == 0:  # rows have room for a power of two, so this one is full
-        used = entries[len(entries) - 1]["column"]
         room = max(1, 2 * length)
-        if used + room >= len(entries):
+        if used[0] + room > len(entries):
             return -1
-        for offset in range(length):
-            entries[used + offset] = entries[cell["first"] + offset]
-        cell["first"] = used
-        entries[len(entries) - 1]["column"] = used + room
-    cell["second"] = length + 1
-    entries[cell["first"] + length]["column"] = column
-    return np.int64(cell["first"] + length)  # type: ignore[return-value]
+        _move(cell, entries, entries, used[0])
+        used[0] += room
+    cell["length"] = length + 1
+    entries[cell["start"] + length, 0] = column
+    return np.int64(cell["start"] + length)  # type: ignore[return-value]
 
 
 @kernel
-def _place_all(cells: Array, entries: Array, keys: Array, columns: Array, found: Array) -> bool:
-    table = RowTable(cells, entries)
+def _place_all(
+    cells: Array, entries: Array, used: Array, keys: Array, columns: Array, found: Array
+) -> bool:
     for _ in range(2):  # a key that comes twice may move its row, so look again once all exist
-        used = entries[len(entries) - 1]["column"]
+        before = used[0]
         for n in range(len(keys)):
-            found[n] = _place(table, keys[n], columns[n % len(columns)])
+            found[n] = _place(cells, entries, used, keys[n], columns[n % len(columns)])
             if found[n] < 0:
                 return False
-        if len(columns) == 1 or used == entries[len(entries) - 1]["column"]:
+        if len(columns) == 1 or used[0] == before:
             break
     return True
 
 
 @kernel
-def _row_of(cells: Array, entries: Array, key: int) -> Array:
+def _bounds_of(cells: Array, key: int) -> tuple[int, int]:
     cell = cells[find(cells, key)]
-    return entries[cell["first"] : cell["first"] + cell["second"]]
+    return cell["start"], cell["start"] + cell["length"]
 
 
 @kernel
@@ -200,35 +223,28 @@ def _pack_rows(cells: Array, entries: Array, packed: Array) -> int:
     """Copy the rows without the places that they have outgrown. Returns the room that they take."""
     used = 0
     for cell in cells:
-        room = min(cell["second"], 1)
-        while room < cell["second"]:
+        room = min(cell["length"], 1)
+        while room < cell["length"]:
             room *= 2
-        for offset in range(cell["second"]):
-            packed[used + offset] = entries[cell["first"] + offset]
-        cell["first"] = used
+        _move(cell, entries, packed, used)
         used += room
     return used
-
-
-@kernel
-def _touch_all(cells: Array, keys: Array) -> None:
-    for key in keys:
-        claim(cells, key)
 
 
 class Rows:
     """A sparse matrix with a row per key. Its memory follows the entries that exist."""
 
-    def __init__(self, index: Counts | None = None, entries: Array | None = None) -> None:
-        self._index = Counts() if index is None else index
-        self.entries: Array = np.zeros(_SMALLEST, ENTRY) if entries is None else entries
+    def __init__(self, kind: np.dtype[Any] = COUNT_ENTRY) -> None:
+        self._kind, self._index = kind, Counts(_ROW_CELL)
+        self._used = np.zeros(1, np.int64)
+        self._hold(np.zeros((0, kind.itemsize // 4), np.int32), _SMALLEST)
 
     @property
     def table(self) -> RowTable:
         return RowTable(self._index.cells, self.entries)
 
     def row(self, key: int) -> Array:
-        return _row_of(self._index.cells, self.entries, key)
+        return self.entries[slice(*_bounds_of(self._index.cells, key))]
 
     def place(self, keys: Array, columns: Array) -> Array:
         """Positions in `entries` of (key, column) pairs, made as needed, good until the next call.
@@ -237,41 +253,39 @@ class Rows:
         """
         self._index.reserve(len(keys))
         found = np.empty(len(keys), np.int64)
-        while not _place_all(self._index.cells, self.entries, keys, columns, found):
-            grown = np.zeros(2 * len(self.entries), ENTRY)
-            grown[: len(self.entries) - 1] = self.entries[:-1]
-            grown[-1] = self.entries[-1]
-            self.entries = grown
+        while not _place_all(self._index.cells, self._plain, self._used, keys, columns, found):
+            self._hold(self._plain, 2 * len(self._plain))
         return found
 
-    def add(self, keys: Array, columns: Array, amount: float | Array) -> None:
+    def add(self, keys: Array, columns: Array, amount: float | Array, field: str = "count") -> None:
         found = self.place(keys, columns)
-        np.add.at(self.entries["weight"], found, np.float32(amount))
+        np.add.at(self.entries[field], found, np.float32(amount))
 
     def touch(self, keys: Array) -> None:
         """Give each key a row, even an empty one."""
-        self._index.reserve(len(keys))
-        _touch_all(self._index.cells, keys)
+        self._index.add(keys, 0)
+
+    def _hold(self, held: Array, room: int) -> None:
+        self._plain: Array = np.zeros((room, held.shape[1]), np.int32)
+        self._plain[: len(held)] = held
+        self.entries: Array = self._plain.view(self._kind).reshape(room)
 
     def dump(self) -> Document:
-        cells = np.frombuffer(self._index.dump(), CELL).copy()
-        entries = np.zeros(self.entries["column"][-1], ENTRY)
-        used = _pack_rows(cells, self.entries, entries)
-        return {"index": cells.tobytes(), "entries": entries[:used].tobytes()}
+        cells = np.frombuffer(bytearray(self._index.dump()), _ROW_CELL)
+        packed = np.zeros((self._used[0], self._plain.shape[1]), np.int32)
+        used = _pack_rows(cells, self._plain, packed)
+        return {"index": cells.view(CELL).tobytes(), "entries": packed[:used].tobytes()}
 
-    @classmethod
-    def load(cls, stored: Document, columns: int) -> Self:
+    def restore(self, stored: Document, columns: int) -> None:
         """`columns` is what the owner's compiled code can index."""
-        held = np.frombuffer(stored["entries"], ENTRY)
-        cells = np.frombuffer(stored["index"], CELL)
-        index = Counts.load(stored["index"])
-        lengths = cells["second"].astype(np.int64)
+        held = np.frombuffer(stored["entries"], self._kind)
+        cells = np.frombuffer(stored["index"], _ROW_CELL)
+        self._index.restore(stored["index"])
+        lengths = cells["length"].astype(np.int64)
         room = np.where(lengths > 0, 1 << np.frexp(np.maximum(lengths - 1, 0))[1].astype(int), 0)
-        require((cells["first"] + room <= len(held)).all(), "row out of range")
+        require((cells["start"] + room <= len(held)).all(), "row out of range")
         require(room.sum() <= len(held), "rows overlap")
         require((held["column"].view("<u4") < columns).all(), "column out of range")
-        require(np.isfinite(held["weight"]).all(), "weight not finite")
-        entries = np.zeros(len(held) + _SMALLEST, ENTRY)
-        entries.view(np.uint8)[: held.nbytes] = held.view(np.uint8)
-        entries["column"][-1] = len(held)
-        return cls(index, entries)
+        require(all(np.isfinite(held[name]).all() for name in held.dtype.names or ()), "not finite")
+        self._hold(held.view(np.int32).reshape(-1, self._plain.shape[1]), len(held) + _SMALLEST)
+        self._used[0] = len(held)

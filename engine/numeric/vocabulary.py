@@ -1,7 +1,7 @@
 """Numbered names, such as the intents or the slots, with what compiled code knows of each."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -9,40 +9,45 @@ import numpy as np
 from sluice.engine.numeric.hashing import name_key
 from sluice.engine.numeric.tables import Array, Document, require
 
-# `support` counts the held examples that use a label; one with none is never an answer.
-# `group` and `detail` are keys that the owner defines.
-LABEL = np.dtype([("key", "<i8"), ("support", "<i8"), ("group", "<i8"), ("detail", "<i8")])
 NO_INTENT, OUT_OF_SCOPE, RESERVED_INTENTS = range(3)
+_SPARE = 16
 
 
 def reserved_key(number: int) -> int:
     return 2 * number + 1
 
 
-class Labels:
-    """Names in order of arrival. The first `reserved` numbers belong to no name."""
+class Vocabulary:
+    """Names in order of arrival. The first `reserved` numbers belong to no name.
 
-    def __init__(self, reserved: int = 0) -> None:
+    `table` has a record for each, of the owner's kind, which starts with the name's `key`. A
+    `category` field lets one name come once in each category. A `support` field counts the held
+    examples that use a label, and a label with none is never an answer.
+    """
+
+    def __init__(self, kind: np.dtype[Any], reserved: int = 0) -> None:
         self.names: list[str] = [""] * reserved
-        self._reserved = reserved
+        self._reserved, self._has_categories = reserved, "category" in (kind.names or ())
         self._numbers: dict[tuple[int, str], int] | None = None
-        self._store: Array = np.zeros(reserved + 16, LABEL)
+        self._store: Array = np.zeros(reserved + _SPARE, kind)
         self._store["key"][:reserved] = [reserved_key(number) for number in range(reserved)]
         self.table: Array = self._store[:reserved]
 
     def __len__(self) -> int:
         return len(self.names)
 
-    def get(self, name: str, group: int = 0) -> int | None:
-        return self._index().get((group, name))
+    def get(self, name: str, category: int = 0) -> int | None:
+        return self._index().get((category, name))
 
-    def number(self, name: str, group: int = 0, detail: int = 0) -> int:
-        """The number of a name within its group, given now if the name is new."""
-        number = self._index().setdefault((group, name), len(self))
+    def number(self, name: str, **fields: int) -> int:
+        """The number of a name. A new name gets the next, and a record with these fields."""
+        number = self._index().setdefault((fields.get("category", 0), name), len(self))
         if number == len(self):
             if number == len(self._store):
-                self._store = np.concatenate([self._store, np.zeros(number + 16, LABEL)])
-            self._store[number] = (name_key(name), 0, group, detail)
+                more = np.zeros(number + _SPARE, self._store.dtype)
+                self._store = np.concatenate([self._store, more])
+            for field, value in {"key": name_key(name), **fields}.items():
+                self._store[field][number] = value
             self.names.append(name)
             self.table = self._store[: number + 1]
         return number
@@ -58,17 +63,17 @@ class Labels:
 
     def _index(self) -> dict[tuple[int, str], int]:
         if self._numbers is None:  # built on demand, as parsing seldom needs it
-            pairs = enumerate(zip(self.table["group"].tolist(), self.names, strict=True))
+            categories = (
+                self.table["category"].tolist() if self._has_categories else [0] * len(self)
+            )
+            pairs = enumerate(zip(categories, self.names, strict=True))
             self._numbers = {pair: number for number, pair in pairs if number >= self._reserved}
         return self._numbers
 
     def dump(self) -> Document:
         return {"names": list(self.names), "table": self.table.tobytes()}
 
-    @classmethod
-    def load(cls, stored: Document, reserved: int = 0) -> Self:
-        labels = cls(reserved)
-        labels.names = list(msgspec.convert(stored["names"], list[str]))
-        labels.table = labels._store = np.frombuffer(stored["table"], LABEL).copy()
-        require(reserved <= len(labels.names) == len(labels.table), "labels do not match names")
-        return labels
+    def restore(self, stored: Document) -> None:
+        self.names, self._numbers = list(msgspec.convert(stored["names"], list[str])), None
+        self.table = self._store = np.frombuffer(stored["table"], self._store.dtype).copy()
+        require(self._reserved <= len(self.names) == len(self.table), "labels do not match names")

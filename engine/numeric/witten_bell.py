@@ -6,33 +6,33 @@ Counting with a negative amount undoes a count exactly.
 """
 
 from sluice.engine.numeric.hashing import mix
-from sluice.engine.numeric.jit import inline, step
+from sluice.engine.numeric.jit import inline, no_alloc
 from sluice.engine.numeric.tables import Array, add, claim, count, find
 
 
-@step
+@no_alloc
 def count_distinct(cells: Array, key: int, amount: int) -> int:
     """Add to a count. Returns 1 if that made its key new, -1 if it is now gone, and else 0."""
     after = add(cells, key, amount)
     return int(after > 0) - int(after - amount > 0)
 
 
-@step
+@no_alloc
 def tally(cells: Array, history: int, outcome: int, amount: int) -> int:
     """Count an outcome. Returns the amount for the coarser history: 1, -1 or 0."""
     if amount == 0:
         return 0
     change = count_distinct(cells, mix(history, outcome), amount)
     cell = cells[claim(cells, history)]
-    cell["first"] += amount
-    cell["second"] += change
+    cell["count"] += amount
+    cell["distinct"] += change
     return change
 
 
 @inline
 def smoothed(cells: Array, history: int, outcome: int, coarser: float) -> float:
     cell = cells[find(cells, history)]
-    if cell["second"] == 0:
+    if cell["distinct"] == 0:
         return coarser
     seen = count(cells, mix(history, outcome))
-    return (seen + cell["second"] * coarser) / (cell["first"] + cell["second"])  # type: ignore[no-any-return]
+    return (seen + cell["distinct"] * coarser) / (cell["count"] + cell["distinct"])  # type: ignore[no-any-return]

@@ -1,164 +1,190 @@
-"""Choosing an intent together with its slots, over the likeliest intents and hypotheses."""
+"""Decoding an intent jointly with its slots, over the likeliest intents and hypotheses."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from sluice.engine.acts.classifier import logits
-from sluice.engine.acts.features import describe, flatten
-from sluice.engine.features.utterance import Speech
-from sluice.engine.numeric.jit import routine, step
-from sluice.engine.numeric.ops import argmax, softmax, top
-from sluice.engine.numeric.tables import Array, Struct
-from sluice.engine.numeric.vocabulary import NO_INTENT, OUT_OF_SCOPE, RESERVED_INTENTS
+from sluice.engine.acts.classifier import ClassifierTables, logits
+from sluice.engine.acts.features import featurize
+from sluice.engine.features.utterance import Sentence, Utterance
+from sluice.engine.numeric.jit import inline, no_alloc, routine
+from sluice.engine.numeric.ops import argmax, highest, softmax, top
+from sluice.engine.numeric.tables import Array, record
+from sluice.engine.numeric.vocabulary import NO_INTENT, RESERVED_INTENTS
 from sluice.engine.pipeline.model import Tables
+from sluice.engine.pipeline.parameters import JointParameters, Parameters
+from sluice.engine.slots.crf.features import token_attributes
 from sluice.engine.slots.inventory import RESERVED_SLOTS
-from sluice.engine.slots.rerank_features import FILLER_WORDS, KNOWN, VALUE, Scene, set_scene
-from sluice.engine.slots.reranker import Readings, most_readings, new_readings, rank_readings
-from sluice.engine.text.tokenizer import hypothesis_tokens
+from sluice.engine.slots.rerank_features import COLUMN, new_workspace
+from sluice.engine.slots.reranker import Candidates, most_candidates, rerank
+from sluice.engine.text.tokenizer import hypothesis_tokens, token_count
 
-INTENTS_READ = 3
-INTENT_MARGIN = 4.0  # logits below the best, past which slot evidence hardly ever decides
-HYPOTHESES_READ = 3
-HYPOTHESIS_MARGIN = 0.2  # of the best hypothesis's share
-KNOWN_VALUE_ODDS = 3.0  # for a hypothesis, of each value that it has and the best one lacks
+ANY_INTENT = -1
+_LEAST_ODDS = 1e-12  # so that an intent that is ruled out can still have its slots filled
 
-# The readings `first:last` of one hypothesis under one intent.
-BRANCH = np.dtype(
-    [
-        ("intent", "i8"),
-        ("hypothesis", "i8"),
-        ("first", "i8"),
-        ("last", "i8"),
-        ("best", "i8"),
-        ("logit", "f8"),  # of the intent, from its regression alone
-        ("has_slots", "i8"),  # most of the intent's examples have slot labels
-        ("p", "f8"),
-    ]
+# One hypothesis under one intent.
+BRANCH = record(
+    intent="i8",
+    hypothesis="i8",
+    first="i8",  # its candidates are `first:last`
+    last="i8",
+    best="i8",
+    logit="f8",  # of the intent, from its regression alone
+    has_slots="i8",  # most of the intent's examples have slot labels
+    odds="f8",  # against all the branches of the likeliest hypothesis together
 )
 
 
-class Deliberation(NamedTuple):
-    """Everything that was weighed. The readings' scores have become probabilities."""
-
+class Joint(NamedTuple):
     intents: Array  # the probability of each
-    readings: Readings
     branches: Array
+    candidates: Candidates
+    probabilities: Array  # of the candidates, over all branches
     leading: int  # the branch of the best real intent, on the likeliest hypothesis
-    answer: int  # that, or the same intent on a hypothesis that makes more sense
+    answer: int  # that, or the same intent on a hypothesis that has more known values
 
 
 @routine
-def _intent_logits(tables: Tables, speech: Speech, matches: Array) -> Array:
-    intents = tables.intents
+def _intent_logits(intents: ClassifierTables, utterance: Utterance, matches: Array) -> Array:
     if len(intents.labels) == RESERVED_INTENTS:
         return np.full(RESERVED_INTENTS, -np.inf)
-    weights = flatten(speech.shares)
-    scores = logits(
-        intents, describe(speech.words, weights, speech.context, matches, intents.recipe)
-    )
+    scores = logits(intents, featurize(utterance, matches, intents.parameters.features))
     scores[NO_INTENT] = -np.inf
     return scores
 
 
-@step
-def _contenders(scores: Array, given: int, chosen: Array) -> int:
+@routine
+def _contenders(scores: Array, given: int, joint: JointParameters) -> Array:
     """Slots are filled even for speech that is out of scope, so only real intents contend."""
-    out_of_scope, scores[OUT_OF_SCOPE] = scores[OUT_OF_SCOPE], -np.inf
-    size = top(scores, scores[argmax(scores)] - INTENT_MARGIN, chosen)
-    scores[OUT_OF_SCOPE] = out_of_scope
-    if given >= 0 or size == 0:
+    real, chosen = scores[RESERVED_INTENTS:], np.empty(joint.intents, np.int64)
+    size = top(real, highest(real) - joint.intent_margin, chosen)
+    for at in range(size):
+        chosen[at] += RESERVED_INTENTS
+    if given != ANY_INTENT or size == 0:
         chosen[0], size = max(given, NO_INTENT), 1
-    return size
+    return chosen[:size]
 
 
 @routine
-def _scene(tables: Tables, speech: Speech, matches: Array, hypothesis: int) -> Scene:
-    first, last = 0, 0
+def _decode_slots(
+    tables: Tables,
+    parameters: Parameters,
+    utterance: Utterance,
+    matches: Array,
+    branches: Array,
+    out: Candidates,
+    used: int,
+) -> int:
+    """Rerank some branches of one hypothesis, after the candidates that are already `used`."""
+    hypothesis, first, last = branches[0]["hypothesis"], 0, 0
     for match in matches:
         first += match["hypothesis"] < hypothesis
         last += match["hypothesis"] <= hypothesis
-    tokens, characters = hypothesis_tokens(speech.words, hypothesis), speech.words.characters
-    return set_scene(tables.slots, tokens, characters, speech.context, matches[first:last])
+    (words, _, context, _), slots = utterance, tables.slots
+    tokens = hypothesis_tokens(words, hypothesis)
+    sentence = Sentence(tokens, words.characters, context, matches[first:last])
+    attributes = token_attributes(slots.inventory, parameters.slots.crf, sentence)
+    work, reranker = new_workspace(slots.words, sentence, attributes), parameters.reranker
+    for branch in branches:
+        intent = tables.intents.labels[branch["intent"]]
+        room = Candidates(out.tags[used:], out.features[used:], out.scores[used:])
+        size = rerank(
+            slots, tables.gazetteer, tables.crf, reranker, sentence, work, intent["key"], room
+        )
+        branch["first"], branch["last"] = used, used + size
+        branch["best"] = used + argmax(room.scores[:size])
+        branch["has_slots"] = 2 * intent["support_with_slots"] >= intent["support"]
+        used += size
+    return used
+
+
+@inline
+def slot_features(features: Array) -> tuple[float, float]:
+    """What an intent's best candidate says for it: its likelihood, and its known values."""
+    return features[COLUMN.filler_words] + features[COLUMN.value], features[COLUMN.known]
 
 
 @routine
-def _read(tables: Tables, scene: Scene, readings: Readings, first: int, branch: Struct) -> int:
-    room = Readings(readings.labels[first:], readings.evidence[first:], readings.scores[first:])
-    intent = tables.intents.labels[branch["intent"]]
-    ranker = tables.weights.ranker
-    size = rank_readings(tables.slots, tables.lexicon, ranker, scene, intent["key"], room)
-    softmax(room.scores[:size])
-    branch["first"], branch["last"] = first, first + size
-    branch["best"] = first + argmax(room.scores[:size])
-    branch["has_slots"] = 2 * intent["detail"] >= intent["support"]
-    return first + size
-
-
-@step
-def slot_grounds(evidence: Array) -> tuple[float, float]:
-    """What an intent's best reading says for it: its likelihood, and its known values."""
-    return evidence[FILLER_WORDS] + evidence[VALUE], evidence[KNOWN]
-
-
-@step
-def _join(weights: Array, evidence: Array, branches: Array, scores: Array) -> None:
-    """Turn logits into probabilities. An unread intent moves with the weakest one read."""
-    least, comparable = np.inf, True
-    for branch in branches:
-        likelihood, known = slot_grounds(evidence[branch["best"]])
-        branch["p"] = weights[1] * likelihood + weights[2] * known
-        least, comparable = min(least, branch["p"]), comparable and branch["has_slots"] != 0
+def _weigh_intents(
+    scores: Array, branches: Array, features: Array, joint: JointParameters
+) -> Array:
+    """Each intent's probability. One that has no branch moves with the weakest that has."""
+    gains, weakest, comparable = np.empty(len(branches)), np.inf, True
+    for at, branch in enumerate(branches):
+        likelihood, known = slot_features(features[branch["best"]])
+        gains[at] = joint.likelihood * likelihood + joint.known_values * known
+        weakest, comparable = min(weakest, gains[at]), comparable and branch["has_slots"] != 0
+    joined, probabilities, total = np.empty(len(scores)), np.empty(len(scores)), 0.0
     for intent in range(len(scores)):
-        scores[intent] *= weights[0]
+        joined[intent] = scores[intent] * joint.logit
+    for at, branch in enumerate(branches):
+        branch["logit"] = scores[branch["intent"]]
+        joined[branch["intent"]] += gains[at] - weakest if comparable else 0.0
+    softmax(joined, probabilities)
     for branch in branches:
-        scores[branch["intent"]] += branch["p"] - least if comparable else 0.0
-    softmax(scores)
-    total = 0.0
+        total += probabilities[branch["intent"]] + _LEAST_ODDS
     for branch in branches:
-        branch["p"] = scores[branch["intent"]] + 1e-12
-        total += branch["p"]
-    for branch in branches:
-        branch["p"] /= total
+        branch["odds"] = (probabilities[branch["intent"]] + _LEAST_ODDS) / total
+    return probabilities
+
+
+@no_alloc
+def _weigh_hypotheses(
+    shares: Array, branches: Array, leading: int, features: Array, joint: JointParameters
+) -> tuple[int, float]:
+    """Set the odds of the other hypotheses. Returns the answer's branch, and the total odds."""
+    lead, answer, best, total = branches[leading], leading, 1.0, 1.0
+    for at, branch in enumerate(branches):
+        if branch["hypothesis"] != lead["hypothesis"]:
+            gained = features[branch["best"], COLUMN.known] - features[lead["best"], COLUMN.known]
+            gained = min(max(gained, -joint.most_gained_values), joint.most_gained_values)
+            ratio = shares[branch["hypothesis"]] / shares[lead["hypothesis"]]
+            branch["odds"] = ratio * joint.known_value_odds**gained
+            total += branch["odds"]
+            if branch["odds"] > best:
+                answer, best = at, branch["odds"]
+    return answer, total
 
 
 @routine
-def deliberate(tables: Tables, speech: Speech, matches: Array, given: int) -> Deliberation:
-    """`given` is the intent to read slots under, or -1 to weigh the likeliest few."""
-    scores, contenders = _intent_logits(tables, speech, matches), np.empty(INTENTS_READ, np.int64)
-    size = _contenders(scores, given, contenders)
-    shares, bounds = speech.shares, speech.words.bounds
-    has_slots = len(tables.slots.glossary.slots) > RESERVED_SLOTS
-    hypotheses = np.zeros(HYPOTHESES_READ if has_slots else 1, np.int64)
-    heard, longest = top(shares, HYPOTHESIS_MARGIN * shares[argmax(shares)], hypotheses), 0
-    for hypothesis in hypotheses[:heard]:
-        longest = max(longest, bounds[hypothesis + 1] - bounds[hypothesis])
-    branches, used = np.empty(size + heard - 1, BRANCH), 0
-    readings = new_readings(len(branches) * most_readings(tables.weights.ranker), longest)
+def decode_jointly(
+    tables: Tables, parameters: Parameters, utterance: Utterance, matches: Array, given: int
+) -> Joint:
+    """`given` is the intent to decode slots under, or ANY_INTENT to weigh the likeliest few."""
+    joint, shares = parameters.joint, utterance.shares
+    scores = _intent_logits(tables.intents, utterance, matches)
+    contenders = _contenders(scores, given, joint)
+    has_slots = len(tables.slots.inventory.slots) > RESERVED_SLOTS
+    heard, longest = np.empty(joint.hypotheses if has_slots else 1, np.int64), 0
+    heard = heard[: top(shares, joint.hypothesis_margin * highest(shares), heard)]
+    for at in range(len(heard)):
+        longest = max(longest, token_count(utterance.words, heard[at]))
+    branches = np.zeros(len(contenders) + len(heard) - 1, BRANCH)
+    room = len(branches) * most_candidates(parameters.reranker.search)
+    out = Candidates(
+        np.empty((room, longest), np.int32), np.empty((room, len(COLUMN))), np.empty(room)
+    )
 
-    scene = _scene(tables, speech, matches, hypotheses[0])
-    for at in range(size):
-        branch = branches[at]
-        branch["intent"], branch["hypothesis"] = contenders[at], hypotheses[0]
-        branch["logit"] = scores[contenders[at]]
-        used = _read(tables, scene, readings, used, branch)
-    _join(tables.weights.intents, readings.evidence, branches[:size], scores)
-    leading = 0
-    for at in range(size):
-        leading = at if branches[at]["p"] > branches[leading]["p"] else leading
+    # 1. Each contending intent, on the likeliest hypothesis.
+    first, others, leading = branches[: len(contenders)], branches[len(contenders) :], 0
+    for at, branch in enumerate(first):
+        branch["intent"], branch["hypothesis"] = contenders[at], heard[0]
+    used = _decode_slots(tables, parameters, utterance, matches, first, out, 0)
+    intents = _weigh_intents(scores, first, out.features, joint)
+    for at, branch in enumerate(first):
+        leading = at if branch["odds"] > first[leading]["odds"] else leading
 
-    answer, best, total = leading, 1.0, 1.0
-    known = readings.evidence[branches[leading]["best"], KNOWN]
-    for at in range(size, len(branches)):
-        branch, hypothesis = branches[at], hypotheses[at - size + 1]
-        branch["intent"], branch["hypothesis"] = branches[leading]["intent"], hypothesis
-        used = _read(tables, _scene(tables, speech, matches, hypothesis), readings, used, branch)
-        gained = min(max(readings.evidence[branch["best"], KNOWN] - known, -2.0), 2.0)
-        branch["p"] = shares[hypothesis] / shares[hypotheses[0]] * KNOWN_VALUE_ODDS**gained
-        total += branch["p"]
-        if branch["p"] > best:
-            answer, best = at, branch["p"]
+    # 2. The leading intent, on each other hypothesis.
+    for at, branch in enumerate(others):
+        branch["intent"], branch["hypothesis"] = first[leading]["intent"], heard[at + 1]
+        used = _decode_slots(tables, parameters, utterance, matches, others[at : at + 1], out, used)
+    answer, total = _weigh_hypotheses(shares, branches, leading, out.features, joint)
+
+    # 3. Each candidate's probability within its branch, times the branch's.
+    probabilities = np.empty(used)
     for branch in branches:
-        for reading in range(branch["first"], branch["last"]):
-            readings.scores[reading] *= branch["p"] / total
-    return Deliberation(scores, readings, branches, leading, answer)
+        own = probabilities[branch["first"] : branch["last"]]
+        softmax(out.scores[branch["first"] : branch["last"]], own)
+        for at in range(len(own)):
+            own[at] *= branch["odds"] / total
+    return Joint(intents, branches, out, probabilities, leading, answer)

@@ -2,107 +2,93 @@
 
 import numpy as np
 
-from sluice.engine.abstention.features import are_slips, familiarity
-from sluice.engine.abstention.threshold import height
-from sluice.engine.acts.classifier import decide_items
-from sluice.engine.acts.delexicalize import build_views
-from sluice.engine.acts.features import describe, flatten
-from sluice.engine.features.gazetteer import MATCH, find_matches
-from sluice.engine.features.utterance import Speech, decode
-from sluice.engine.numeric.jit import kernel, routine
-from sluice.engine.numeric.ops import dot, sigmoid, top
+from sluice.engine.abstention.features import AbstentionParameters, ScopeFeatures, scope_score
+from sluice.engine.abstention.threshold import threshold_for
+from sluice.engine.acts.classifier import NO_VALUE, ItemTables, score_items
+from sluice.engine.features.gazetteer import MENTION, UNLISTED, find_matches
+from sluice.engine.features.insertions import are_insertions
+from sluice.engine.features.utterance import Utterance, unpack
+from sluice.engine.numeric.jit import kernel, no_alloc, routine
+from sluice.engine.numeric.ops import sigmoid, top
 from sluice.engine.numeric.tables import Array
-from sluice.engine.numeric.vocabulary import NO_INTENT
-from sluice.engine.pipeline.joint import Deliberation, deliberate
+from sluice.engine.numeric.vocabulary import OUT_OF_SCOPE, RESERVED_INTENTS
+from sluice.engine.pipeline import output
+from sluice.engine.pipeline.joint import Joint, decode_jointly
 from sluice.engine.pipeline.marginals import find_slots
 from sluice.engine.pipeline.model import Tables
-from sluice.engine.pipeline.output import END, FAINTEST, INTENT, ITEM, Finding, of_mention
-from sluice.engine.slots.rerank_features import FILLER_WORDS, KNOWN
+from sluice.engine.pipeline.parameters import Parameters
+from sluice.engine.schema.results import INTENTS_LISTED
+from sluice.engine.slots.rerank_features import COLUMN
 from sluice.engine.text.tokenizer import Words, hypothesis_tokens, wording_key
 
-INTENTS_LISTED = 5
-USUAL_FILLERS = -4.0  # log probability per token, assumed for an intent that has no slot labels
 
-
-@routine
-def scope_signs(tables: Tables, words: Words, weighed: Deliberation) -> tuple[float, ...]:
-    """What tells speech of the leading intent from speech on another topic."""
-    branch = weighed.branches[weighed.leading]
-    intent, tokens = (
+@no_alloc
+def score_scope(
+    tables: Tables, parameters: AbstentionParameters, words: Words, joint: Joint
+) -> tuple[float, ScopeFeatures]:
+    """How like the leading intent's examples the utterance is."""
+    branch = joint.branches[joint.leading]
+    intent, features = (
         tables.intents.labels[branch["intent"]],
-        hypothesis_tokens(words, branch["hypothesis"]),
+        joint.candidates.features[branch["best"]],
     )
-    known, evidence = (
-        familiarity(tables.familiar, intent["key"], tokens),
-        weighed.readings.evidence[branch["best"]],
-    )
-    fillers = evidence[FILLER_WORDS] / (len(tokens) + 1) if branch["has_slots"] else USUAL_FILLERS
-    certainty = np.inf if known.was_said else 0.0 if known.heard or evidence[KNOWN] else -np.inf
-    return (
-        certainty,
-        branch["logit"],
-        known.pairs,
-        known.keyword,
-        min(evidence[KNOWN], 3.0),
-        fillers,
-    )
+    tokens = words.tokens[
+        words.bounds[branch["hypothesis"]] : words.bounds[branch["hypothesis"] + 1]
+    ]
+    fillers = parameters.usual_fillers
+    if branch["has_slots"]:
+        fillers = features[COLUMN.filler_words] / (len(tokens) + 1)
+    logit, known = branch["logit"], features[COLUMN.known]
+    return scope_score(tables.word_counts, parameters, intent["key"], tokens, logit, known, fillers)
 
 
 @routine
-def _margin_over_abstaining(tables: Tables, words: Words, weighed: Deliberation) -> float:
-    weights, signs = tables.weights, scope_signs(tables, words, weighed)
-    score = signs[0] + dot(weights.scope, signs[1:])
-    intent = tables.intents.labels[weighed.branches[weighed.leading]["intent"]]
-    return float(score - height(tables.bar, intent["support"]))
-
-
-@routine
-def _find_acts(
-    tables: Tables, speech: Speech, matches: Array, spans: Array, findings: list[Finding]
-) -> None:
-    """A span that no list holds is abstracted too, unless it is just the recogniser's noise."""
-    words, shares, context, _ = speech
-    mentions, size = np.empty(len(matches) + len(spans), MATCH), len(matches)
+def _find_items(
+    items: ItemTables, word_counts: Array, utterance: Utterance, matches: Array, slots: Array
+) -> list[output.FoundItem]:
+    """A slot that no list holds is delexicalised too, unless it is just the recogniser's noise."""
+    found = [(0, output.no_value(0.0)) for _ in range(0)]  # empty, but numba sees its type
+    if not len(items.classifiers.labels):
+        return found
+    mentions, size = np.empty(len(matches) + len(slots), MENTION), len(matches)
     for at in range(size):
         mentions[at] = matches[at]
-    for span in spans:
-        said = hypothesis_tokens(words, span["hypothesis"])[span["start"] : span["end"]]
-        if span["meaning"] < 0 and not are_slips(tables.familiar, said):
-            mentions[size] = span
+    for slot in slots:
+        said = hypothesis_tokens(utterance.words, slot["hypothesis"])[slot["start"] : slot["end"]]
+        if slot["value_number"] == UNLISTED and not are_insertions(word_counts, said):
+            mentions[size] = slot
             size += 1
-    mentions, recipe, weights = mentions[:size], tables.items.recipe, flatten(shares)
-    bag = describe(words, weights, context, matches, recipe)
-    views = build_views(words, shares, weights, context, mentions, recipe)
-    for decision in decide_items(tables.items, tables.served, bag, mentions, views):
-        p = sigmoid(decision["logit"])
-        if decision["view"] >= 0:
-            mention = mentions[views.leaders[decision["view"]]]
-            p *= mention["count"] if mention["meaning"] < 0 else 1.0
-            if p >= FAINTEST:
-                findings.append(of_mention(ITEM, decision["item"], words, mention, p))
-        elif p >= FAINTEST:
-            findings.append((ITEM, decision["item"], -1, -1, 0, 0, p))
+    scored, _, delexicalized = score_items(items, utterance, matches, mentions[:size])
+    for item, place, logit in scored:
+        value = output.no_value(sigmoid(logit))
+        if place != NO_VALUE:
+            mention = mentions[delexicalized.values[place]["first"]]
+            value = output.found_value(utterance.words, mention, sigmoid(logit) * mention["p"])
+        if value[-1] >= output.LEAST_LISTED:
+            found.append((item, value))
+    return found
 
 
 @kernel
-def understand(tables: Tables, packed: bytes, given: int) -> list[Finding]:
+def understand(
+    tables: Tables, parameters: Parameters, packed: bytes, given: int
+) -> list[output.Parse]:
     """Parse each of the utterances that lie end to end in `packed`."""
-    findings = [(0, 0, 0, 0, 0, 0, 0.0) for _ in range(0)]  # empty, but numba sees its type
-    order, start = np.empty(INTENTS_LISTED + 1, np.int64), 0
+    parses, order, start = [], np.empty(INTENTS_LISTED, np.int64), 0
     while 8 * start < len(packed):
-        speech = decode(packed, start)
-        words, start = speech.words, speech.end
-        matches = find_matches(tables.lexicon, words)
-        weighed = deliberate(tables, speech, matches, given)
-        for intent in order[: top(weighed.intents, 0.0, order)]:
-            if intent != NO_INTENT:
-                findings.append((INTENT, intent, 0, 0, 0, 0, weighed.intents[intent]))
-        spans = find_slots(tables, words, weighed, findings)
-        if len(tables.items.labels):
-            _find_acts(tables, speech, matches, spans, findings)
+        utterance = unpack(packed, start)
+        words, start = utterance.words, utterance.end
+        matches = find_matches(tables.gazetteer, words)
+        joint = decode_jointly(tables, parameters, utterance, matches, given)
+        real = joint.intents[RESERVED_INTENTS:]
+        intents = [(RESERVED_INTENTS + at, real[at]) for at in order[: top(real, 0.0, order)]]
+        slots, mentions = find_slots(tables, parameters.marginals, words, joint)
+        items = _find_items(tables.items, tables.word_counts, utterance, matches, mentions)
+        score, _ = score_scope(tables, parameters.abstention, words, joint)
+        examples = tables.intents.labels[joint.branches[joint.leading]["intent"]]["support"]
+        is_in_scope = len(intents) > 0 and intents[0][1] > joint.intents[OUT_OF_SCOPE]
+        abstains = not (is_in_scope and score >= threshold_for(tables.threshold, examples))
+        hypothesis = joint.branches[joint.answer]["hypothesis"]
         wording = wording_key(words.tokens, 0, words.bounds[1])
-        margin = _margin_over_abstaining(tables, words, weighed)
-        findings.append(
-            (END, wording, 0, weighed.branches[weighed.answer]["hypothesis"], 0, 0, margin)
-        )
-    return findings
+        parses.append(output.Parse(intents, slots, items, hypothesis, wording, score, abstains))
+    return parses

@@ -1,21 +1,23 @@
-"""Each slot of the answer, with its probability and alternatives, summed over all readings."""
+"""Each slot of the answer, with its probability and alternatives, summed over all candidates."""
 
 import numpy as np
 
-from sluice.engine.features.gazetteer import MATCH
-from sluice.engine.numeric.jit import inline, routine, step
+from sluice.engine.features.gazetteer import MENTION, UNLISTED
+from sluice.engine.numeric.jit import inline, no_alloc, routine
 from sluice.engine.numeric.ops import dot, sigmoid, top
 from sluice.engine.numeric.tables import Array, Struct
 from sluice.engine.numeric.vocabulary import NO_INTENT
-from sluice.engine.pipeline.joint import Deliberation
+from sluice.engine.pipeline.joint import Joint
 from sluice.engine.pipeline.model import Tables
-from sluice.engine.pipeline.output import ABSENT, ALTERNATIVE, FAINTEST, SLOT, Finding, of_mention
-from sluice.engine.slots.inventory import SPAN, resolve, spans_of
-from sluice.engine.text.tokenizer import Words, hypothesis_tokens, wording_key
+from sluice.engine.pipeline.output import LEAST_LISTED, FoundSlot, found_value, no_value
+from sluice.engine.pipeline.parameters import CalibrationFeatures, MarginalParameters
+from sluice.engine.slots.bio import SPAN, has_span, spans_of
+from sluice.engine.slots.inventory import resolve
+from sluice.engine.text.tokenizer import Words, token_count, wording_key
 
 ALTERNATIVES_LISTED = 4
-NEGLIGIBLE = 1e-4  # a reading's probability
-_ANSWER, _NOTHING, _OTHERS = range(3)
+# The options for a slot of the answer: its own value, no value, and then each other value.
+_OWN, _ABSENT, _OTHERS = range(3)
 
 
 @inline
@@ -23,102 +25,107 @@ def _distance(one: Struct, other: Struct) -> int:
     return int(abs(one["start"] - other["start"]) + abs(one["end"] - other["end"]))
 
 
-@step
+@no_alloc
 def _counterpart(spans: Array, span: Struct, answer: Array) -> int:
-    """Which of another reading's spans stands for this span of the answer; -1 if none does."""
-    found, nearest = -1, 1 << 30
+    """Which of another candidate's spans stands for this span of the answer; -1 if none does."""
+    found, nearest = -1, np.inf
     for at in range(len(spans)):
         if spans[at]["slot"] == span["slot"] and _distance(spans[at], span) < nearest:
             found, nearest = at, _distance(spans[at], span)
-    for rival in answer[: len(answer) if found >= 0 else 0]:
-        if rival["slot"] == span["slot"] and _distance(spans[found], rival) < nearest:
+    for rival in answer:
+        if (
+            found >= 0
+            and rival["slot"] == span["slot"]
+            and _distance(spans[found], rival) < nearest
+        ):
             return -1
     return found
 
 
-@step
-def _has_span(labels: Array, span: Struct) -> bool:
-    inside = 2 * span["slot"]
-    for at in range(span["start"], span["end"]):
-        if labels[at] != inside - (at == span["start"]):
-            return False
-    return bool(span["end"] == len(labels) or labels[span["end"]] != inside)
-
-
-@routine
+@no_alloc
 def _mention(tables: Tables, words: Words, hypothesis: int, span: Struct, out: Struct) -> None:
-    glossary, lexicon = tables.slots.glossary, tables.lexicon
-    wording = wording_key(hypothesis_tokens(words, hypothesis), span["start"], span["end"])
-    meaning = resolve(glossary, lexicon, span["slot"], wording).meaning
-    out["category"], out["meaning"], out["supplied"] = (
-        glossary.slots[span["slot"]]["key"],
-        meaning,
-        0,
+    inventory, values, offset = (
+        tables.slots.inventory,
+        tables.gazetteer.values,
+        words.bounds[hypothesis],
     )
-    out["value"] = lexicon.meanings[meaning]["key"] if meaning >= 0 else wording
+    wording = wording_key(words.tokens, offset + span["start"], offset + span["end"])
+    number = resolve(inventory, tables.gazetteer, span["slot"], wording).value_number
+    out["category"], out["value_number"] = inventory.slots[span["slot"]]["key"], number
+    out["value_key"] = wording if number == UNLISTED else values[number]["key"]
     out["hypothesis"], out["start"], out["end"] = hypothesis, span["start"], span["end"]
 
 
-@step
-def slot_signs(mass: float, is_known: bool, doubt: float, maturity: float) -> tuple[float, ...]:
-    """A span is less sure than its mass, as the true reading may be none of those weighed.
+@routine
+def _marginalize(
+    tables: Tables, words: Words, joint: Joint, answer: Array, span: Struct, negligible: float
+) -> tuple[Array, Array]:
+    """The options for one span of the answer, and the mass of the candidates that take each."""
+    tags, probabilities, size = joint.candidates.tags, joint.probabilities, _OTHERS
+    options, masses = np.empty(len(tags) + _OTHERS, MENTION), np.zeros(len(tags) + _OTHERS)
+    spans, hypothesis = np.empty(tags.shape[1], SPAN), joint.branches[joint.answer]["hypothesis"]
+    _mention(tables, words, hypothesis, span, options[_OWN])
+    for branch in joint.branches:
+        for row in range(branch["first"], branch["last"]):
+            if probabilities[row] < negligible:
+                continue
+            tagging, option = tags[row, : token_count(words, branch["hypothesis"])], _OWN
+            if branch["hypothesis"] != hypothesis or not has_span(tagging, span):
+                at, option = _counterpart(spans[: spans_of(tagging, spans)], span, answer), _ABSENT
+                if at >= 0:
+                    _mention(tables, words, branch["hypothesis"], spans[at], options[size])
+                    option = _first_alike(options, size)
+                    size += option == size
+            masses[option] += probabilities[row]
+    return options[:size], masses[:size]
 
-    That is likelier for a new value, a doubted intent, or a CRF of few texts.
-    """
-    return 1.0, np.log((mass + 1e-3) / (1.001 - mass)), 1.0 * is_known, doubt, maturity
+
+@no_alloc
+def _first_alike(options: Array, last: int) -> int:
+    for at in range(last):
+        if at != _ABSENT and options[at]["value_key"] == options[last]["value_key"]:
+            return at
+    return last
+
+
+@inline
+def calibration_features(
+    mass: float, is_known: bool, doubt: float, maturity: float, smoothing: float
+) -> CalibrationFeatures:
+    log_odds = np.log((mass + smoothing) / (1 + smoothing - mass))
+    return CalibrationFeatures(1.0, log_odds, 1.0 * is_known, doubt, maturity)
+
+
+@no_alloc
+def _discount(masses: Array, mass: float, p: float) -> None:
+    """The answer's mass fell to `p`. Its rivals are doubted alike, and the rest is no value."""
+    kept = p / mass if mass else 0.0
+    masses[_ABSENT] += mass - p
+    for at in range(_OTHERS, len(masses)):
+        masses[_ABSENT] += (1 - kept) * masses[at]
+        masses[at] *= kept
 
 
 @routine
 def find_slots(
-    tables: Tables, words: Words, weighed: Deliberation, findings: list[Finding]
-) -> Array:
-    """Returns the answer's spans as mentions for the act model, with `count` as probability."""
-    labels, _, probabilities = weighed.readings
-    hypothesis, best = (
-        weighed.branches[weighed.answer]["hypothesis"],
-        weighed.branches[weighed.answer]["best"],
-    )
-    answer, spans = np.empty(labels.shape[1], SPAN), np.empty(labels.shape[1], SPAN)
-    answer = answer[: spans_of(labels[best, : len(hypothesis_tokens(words, hypothesis))], answer)]
-    mentions, order = np.empty(len(answer), MATCH), np.empty(ALTERNATIVES_LISTED, np.int64)
-    options, masses = np.empty(len(labels) + _OTHERS, MATCH), np.empty(len(labels) + _OTHERS)
-    intent = weighed.branches[weighed.answer]["intent"]
-    doubt = 0.0 if intent == NO_INTENT else 1.0 - weighed.intents[intent]
-    for place in range(len(answer)):
-        span, size = answer[place], _OTHERS
-        _mention(tables, words, hypothesis, span, options[_ANSWER])
-        masses[_ANSWER] = masses[_NOTHING] = 0.0
-        for branch in weighed.branches:
-            length = len(hypothesis_tokens(words, branch["hypothesis"]))
-            for reading in range(branch["first"], branch["last"]):
-                if probabilities[reading] < NEGLIGIBLE:
-                    continue
-                path, option = labels[reading, :length], _ANSWER
-                if branch["hypothesis"] == hypothesis and _has_span(path, span):
-                    masses[option] += probabilities[reading]
-                    continue
-                others = spans[: spans_of(path, spans)]
-                at = _counterpart(others, span, answer)
-                if at < 0:
-                    option = _NOTHING
-                else:
-                    _mention(tables, words, branch["hypothesis"], others[at], options[size])
-                    masses[size] = 0.0
-                    while option == _NOTHING or options[option]["value"] != options[size]["value"]:
-                        option += 1
-                    size += option == size
-                masses[option] += probabilities[reading]
-        mentions[place] = options[_ANSWER]
-        mass = min(masses[_ANSWER], 1.0)
-        signs = slot_signs(mass, options[_ANSWER]["meaning"] >= 0, doubt, tables.slots.crf.maturity)
-        mentions[place]["count"] = sure = min(mass, sigmoid(dot(tables.weights.slots, signs)))
-        kept = sure / max(mass, 1e-12)  # rivals are doubted alike; the rest goes to no value
-        masses[_NOTHING] += mass - sure
-        for at in range(_OTHERS, size):
-            masses[_NOTHING] += (1 - kept) * masses[at]
-            masses[at] *= kept
-        findings.append(of_mention(SLOT, span["slot"], words, options[_ANSWER], sure))
-        for at in order[: top(masses[_NOTHING:size], FAINTEST, order)]:
-            kind, option = (ALTERNATIVE, at + _NOTHING) if at else (ABSENT, _ANSWER)
-            findings.append(of_mention(kind, 0, words, options[option], masses[at + _NOTHING]))
-    return mentions
+    tables: Tables, parameters: MarginalParameters, words: Words, joint: Joint
+) -> tuple[list[FoundSlot], Array]:
+    """Also returns the slots as mentions, for the act model."""
+    branch, (weights, smoothing, negligible) = joint.branches[joint.answer], parameters
+    tags = joint.candidates.tags[branch["best"], : token_count(words, branch["hypothesis"])]
+    answer, order = np.empty(len(tags), SPAN), np.empty(ALTERNATIVES_LISTED, np.int64)
+    answer = answer[: spans_of(tags, answer)]
+    doubt = 0.0 if branch["intent"] == NO_INTENT else 1.0 - joint.intents[branch["intent"]]
+    slots, mentions = [], np.empty(len(answer), MENTION)
+    for place, span in enumerate(answer):
+        options, masses = _marginalize(tables, words, joint, answer, span, negligible)
+        mass, is_known = min(masses[_OWN], 1.0), options[_OWN]["value_number"] != UNLISTED
+        features = calibration_features(mass, is_known, doubt, tables.crf.maturity, smoothing)
+        options[_OWN]["p"] = p = min(mass, sigmoid(dot(weights, features)))
+        mentions[place], alternatives = options[_OWN], []
+        _discount(masses, mass, p)
+        for at in order[: top(masses[_ABSENT:], LEAST_LISTED, order)]:
+            option, its_p = options[_ABSENT + at], masses[_ABSENT + at]
+            alternatives.append(found_value(words, option, its_p) if at else no_value(its_p))
+        slots.append((span["slot"], found_value(words, options[_OWN], p), alternatives))
+    return slots, mentions

@@ -2,26 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import msgspec
 
-from sluice.engine.abstention.threshold import UNFITTED, Bar
-from sluice.engine.acts.classifier import (
-    ABSTRACT,
-    ACT_RECIPE,
-    INTENT_RECIPE,
-    Classifiers,
-    ClassifierTables,
-)
-from sluice.engine.features.gazetteer import Lexicon, LexiconTables
-from sluice.engine.numeric.tables import Array, Counts, Document, Rows, RowTable
-from sluice.engine.numeric.vocabulary import RESERVED_INTENTS, Labels
-from sluice.engine.pipeline.parameters import Weights
+from sluice.engine.abstention.threshold import Threshold
+from sluice.engine.acts.classifier import Classifiers, ClassifierTables, ItemClassifiers, ItemTables
+from sluice.engine.features.gazetteer import Gazetteer, GazetteerTables
+from sluice.engine.numeric.parameters import dump_parameters, load_parameters
+from sluice.engine.numeric.tables import Array, Counts, Document
+from sluice.engine.pipeline.parameters import DEFAULTS, Parameters
 from sluice.engine.pipeline.pins import Pins
-from sluice.engine.schema.dialogue_acts import read_item
-from sluice.engine.slots.crf.lattice import Crf
+from sluice.engine.slots.crf.lattice import Crf, CrfTables
 from sluice.engine.slots.model import SlotModel, SlotTables
 from sluice.state.errors import StateError
 
@@ -31,81 +23,76 @@ def refusing_damage() -> Iterator[None]:
     """Whatever is wrong with a stored model's shape, the user's remedy is the same."""
     try:
         yield
-    except (KeyError, IndexError, TypeError, ValueError, msgspec.MsgspecError) as error:
+    except (LookupError, TypeError, ValueError, msgspec.MsgspecError) as error:
         raise StateError(f"the stored model is damaged ({error!r}); export it again") from error
 
 
 class Tables(NamedTuple):
-    """The models as compiled code sees them."""
+    """The model as compiled code sees it."""
 
-    lexicon: LexiconTables
+    gazetteer: GazetteerTables
     intents: ClassifierTables
-    items: ClassifierTables
-    served: RowTable
+    items: ItemTables
     slots: SlotTables
-    familiar: Array
-    bar: Bar
-    weights: Weights
+    word_counts: Array
+    crf: CrfTables
+    threshold: Threshold
 
 
-@dataclass(frozen=True)
-class Fitted:
-    """What the last rebuild fitted."""
+class Fitted(NamedTuple):
+    """What a rebuild fits. It never changes afterwards."""
 
-    crf: Crf = field(default_factory=Crf)
-    bar: Bar = UNFITTED
+    crf: Crf = Crf()
+    threshold: Threshold = Threshold()
 
     def dump(self) -> Document:
-        return {"crf": self.crf.dump(), "bar": list(self.bar)}
+        return {"crf": self.crf.stored, "threshold": dump_parameters(self.threshold)}
 
     @classmethod
     def load(cls, stored: Document) -> Self:
-        return cls(Crf.load(stored["crf"]), Bar(*map(float, stored["bar"])))
+        with refusing_damage():
+            return cls(Crf.load(stored["crf"]), load_parameters(Threshold, stored["threshold"]))
 
 
-@dataclass
-class Models:
-    lexicon: Lexicon = field(default_factory=Lexicon)
-    # An intent's `detail` counts those of its examples that have slot labels.
-    intents: Classifiers = field(
-        default_factory=lambda: Classifiers(INTENT_RECIPE, Labels(RESERVED_INTENTS))
-    )
-    items: Classifiers = field(default_factory=lambda: Classifiers(ACT_RECIPE, Labels()))
-    served: Rows = field(default_factory=Rows)  # by category, the abstract items that it fills
-    slots: SlotModel = field(default_factory=SlotModel)
-    familiar: Counts = field(default_factory=Counts)
-    pins: Pins = field(default_factory=Pins)
-    fitted: Fitted = field(default_factory=Fitted)
+class Model:
+    def __init__(self, parameters: Parameters = DEFAULTS) -> None:
+        self.parameters = parameters
+        self.gazetteer = Gazetteer()
+        self.intents = Classifiers(parameters.intents)
+        self.items = ItemClassifiers(parameters.items, parameters.item_values)
+        self.slots = SlotModel(parameters.slots)
+        self.word_counts = Counts()  # for abstention, and of the recogniser's insertions
+        self.pins = Pins()
+        self.fitted = Fitted()
 
-    def tables(self, weights: Weights) -> Tables:
+    @property
+    def tables(self) -> Tables:
         """The arrays as they are now. Learning may replace any of them."""
-        return Tables(
-            self.lexicon.tables,
-            self.intents.tables,
-            self.items.tables,
-            self.served.table,
-            self.slots.tables(self.fitted.crf),
-            self.familiar.cells,
-            self.fitted.bar,
-            weights,
-        )
+        classifiers, (crf, threshold) = (self.intents.tables, self.items.item_tables), self.fitted
+        counts = self.slots.tables, self.word_counts.cells
+        return Tables(self.gazetteer.tables, *classifiers, *counts, crf.tables, threshold)
 
     def dump(self) -> Document:
-        return {name: part.dump() for name, part in vars(self).items()}
+        """These keys, and those of the parts, are the stored format."""
+        return {
+            "parameters": dump_parameters(self.parameters),
+            "gazetteer": self.gazetteer.dump(),
+            "intents": self.intents.dump(),
+            "items": self.items.dump(),
+            "slots": self.slots.dump(),
+            "word_counts": self.word_counts.dump(),
+            "pins": self.pins.dump(),
+            "fitted": self.fitted.dump(),
+        }
 
     @classmethod
     def load(cls, stored: Document) -> Self:
-        intents = Classifiers.load(stored["intents"], INTENT_RECIPE, RESERVED_INTENTS)
-        items = Classifiers.load(stored["items"], ACT_RECIPE)
-        for name, group in zip(items.labels.names, items.labels.table["group"], strict=True):
-            read_item(f'{name[:-1]}"")' if group == ABSTRACT else name)
-        return cls(
-            Lexicon.load(stored["lexicon"]),
-            intents,
-            items,
-            Rows.load(stored["served"], len(items.labels)),
-            SlotModel.load(stored["slots"]),
-            Counts.load(stored["familiar"]),
-            Pins.load(stored["pins"], len(intents.labels)),
-            Fitted.load(stored["fitted"]),
-        )
+        model = cls(load_parameters(Parameters, stored["parameters"]))
+        model.gazetteer.restore(stored["gazetteer"])
+        model.intents.restore(stored["intents"])
+        model.items.restore(stored["items"])
+        model.slots.restore(stored["slots"])
+        model.word_counts.restore(stored["word_counts"])
+        model.pins.restore(stored["pins"], len(model.intents.labels))
+        model.fitted = Fitted.load(stored["fitted"])
+        return model

@@ -1,67 +1,77 @@
-"""The fixed weights that join the models' opinions. `python -m benchmarks.weights` fits them.
+"""Every parameter of a parse. A snapshot stores them all by name; the defaults are for new models.
 
-One set serves every corpus and language. None was fitted on a test split.
+One set serves every corpus and language. `python -m benchmarks.weights` fits the weights that join
+the models' opinions, on held-out training rows.
 """
 
 from typing import Literal, NamedTuple
 
-import numpy as np
-
-from sluice.engine.numeric.tables import Array
-from sluice.engine.slots import rerank_features
-from sluice.engine.slots.reranker import Ranker
+from sluice.engine.abstention.features import AbstentionParameters
+from sluice.engine.acts.classifier import FOR_INTENTS, ClassifierParameters
+from sluice.engine.acts.delexicalize import ValueWeights
+from sluice.engine.features.utterance import NbestParameters
+from sluice.engine.numeric.parameters import Count, Positive, Share, Size, Weight
+from sluice.engine.slots.model import SlotParameters
+from sluice.engine.slots.rerank_features import ByCrf, RerankWeights
+from sluice.engine.slots.reranker import RerankerParameters, Search
 
 Ranking = Literal["full", "crf", "hdpsm"]
+_BASELINES = {"crf": ["crf"], "hdpsm": ["content_hdpsm", "filler_hdpsm"]}
+_BASELINE_SEARCH = Search(paths=5, beam=1e6, edits=0)  # the paper's N, and the CRF's paths alone
 
 
-class Weights(NamedTuple):
-    ranker: Ranker
-    intents: Array  # of an intent's logit, then of each of `deliberation.slot_grounds`
-    scope: Array  # of `understanding.scope_signs`, after the first
-    slots: Array  # of `marginals.slot_signs`
+class JointParameters(NamedTuple):
+    logit: Positive = (
+        0.95  # fitted among the few intents decoded it is 0.83; this calibrates better
+    )
+    likelihood: Weight = 0.11  # of the fillers and values of an intent's best candidate
+    known_values: Weight = 0.86  # in that candidate
+    intents: Size = 3  # whose slots are decoded, as each costs as much as the first
+    intent_margin: Positive = 4.0  # logits below the best, past which slots hardly ever decide
+    hypotheses: Size = 3  # whose slots are decoded
+    hypothesis_margin: Share = 0.2  # of the best one's share, below which it hardly ever wins
+    known_value_odds: Positive = 3.0  # for a hypothesis, of each value that the best one lacks
+    most_gained_values: Count = 2  # or a hypothesis full of names would always win
 
 
-# For each kind of evidence, its weight with no CRF, an immature one and a mature one.
-EVIDENCE = {
-    "CRF": (0.000, 0.277, 0.245),
-    "CONTENT_HDPSM": (0.094, 0.090, 0.040),
-    "FILLER_HDPSM": (0.055, 0.029, 0.019),
-    "FILLER_WORDS": (0.350, 0.381, 0.207),
-    "VALUE": (0.755, 0.774, 0.394),
-    "SPELT_OUT": (-0.475, -0.555, -0.236),
-    "SPANS": (0.868, 1.145, 0.474),
-    "LEAD_IN": (0.265, 0.026, 0.096),
-    "SHAPE": (0.376, 0.558, -0.183),
-    "ASKED": (1.264, 0.422, 1.326),
-    "SLOT_SET": (0.790, 0.678, 0.378),
-    "REPEATS": (0.148, 0.463, 0.167),
-    "BARRED": (-1000.0, -1000.0, -1000.0),  # a rule, not fitted
-}
+class CalibrationFeatures(NamedTuple):
+    """What says whether a span is right. The defaults are the fitted weights.
+
+    A span is less sure than its mass, as the truth may be none of the candidates.
+    """
+
+    bias: Weight = -0.01
+    log_odds: Weight = 0.44  # of the mass of the candidates that have the value
+    is_known: Weight = 1.2  # the value is in the gazetteer
+    intent_doubt: Weight = -2.22  # one less the intent's probability
+    crf_maturity: Weight = 1.04
 
 
-def _by_kind(named: dict[str, tuple[float, float, float]]) -> Array:
-    weights = np.zeros((3, rerank_features.KINDS))
-    for kind, its_weights in named.items():
-        weights[:, getattr(rerank_features, kind)] = its_weights
-    return weights
+class MarginalParameters(NamedTuple):
+    weights: CalibrationFeatures = CalibrationFeatures()
+    smoothing: Positive = 1e-3  # keeps the log odds finite
+    negligible: Share = 1e-4  # a less likely candidate is not worth looking through
 
 
-DEFAULT = Weights(
-    ranker=Ranker(_by_kind(EVIDENCE), paths=16, beam=16.0, edits=16),
-    # The fit gives the logit 0.83 among the few intents read; among all, this calibrates better.
-    intents=np.array([0.95, 0.11, 0.86]),
-    scope=np.array([0.68, 4.18, 0.22, 1.67, 0.09]),
-    slots=np.array([-0.01, 0.44, 1.2, -2.22, 1.04]),
-)
-_BASELINES = {
-    "crf": {"CRF": (1.0, 1.0, 1.0)},
-    "hdpsm": {"CONTENT_HDPSM": (1.0, 1.0, 1.0), "FILLER_HDPSM": (1.0, 1.0, 1.0)},
-}
+class Parameters(NamedTuple):
+    nbest: NbestParameters = NbestParameters()
+    intents: ClassifierParameters = FOR_INTENTS
+    items: ClassifierParameters = ClassifierParameters()
+    item_values: ValueWeights = ValueWeights()
+    slots: SlotParameters = SlotParameters()
+    reranker: RerankerParameters = RerankerParameters()
+    joint: JointParameters = JointParameters()
+    marginals: MarginalParameters = MarginalParameters()
+    abstention: AbstentionParameters = AbstentionParameters()
+
+    def ranked_by(self, ranking: Ranking, candidates: int | None) -> "Parameters":
+        """The baselines rank only the CRF's N best paths, by its score or by equation 3."""
+        weights, search = self.reranker
+        if ranking != "full":
+            on = (float(name in _BASELINES[ranking]) for name in RerankWeights._fields)
+            weights, search = RerankWeights(*(ByCrf(w, w, w) for w in on)), _BASELINE_SEARCH
+        search = search._replace(paths=max(1, candidates or search.paths))
+        return self._replace(reranker=RerankerParameters(weights, search))
 
 
-def for_ranking(ranking: Ranking, candidates: int | None) -> Weights:
-    """The baselines rank only the CRF's N best paths, by its score or the paper's equation 3."""
-    ranker = DEFAULT.ranker
-    if ranking != "full":
-        ranker = Ranker(_by_kind(_BASELINES[ranking]), paths=5, beam=1e6, edits=0)
-    return DEFAULT._replace(ranker=ranker._replace(paths=max(1, candidates or ranker.paths)))
+DEFAULTS = Parameters()

@@ -10,25 +10,23 @@ from typing import Any, Self, cast
 
 import msgspec
 
+from sluice.engine.pipeline.parser import Parser
 from sluice.engine.runtime.archive import Archive
+from sluice.engine.runtime.file_index import FileIndex
 from sluice.engine.runtime.live_model import LiveModel
-from sluice.engine.runtime.maintenance import Upkeep
+from sluice.engine.runtime.maintenance import Maintenance
+from sluice.engine.runtime.monitor import Monitor
 from sluice.engine.runtime.rebuild import Rebuilder
 from sluice.engine.runtime.schedule import Schedule
+from sluice.engine.runtime.threads import Ticker
 from sluice.engine.runtime.trainer import ProcessTrainer, Trainer
-from sluice.engine.runtime.transaction import Intake
+from sluice.engine.runtime.transaction import Writer
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.messages import Amendment, Message
 from sluice.engine.schema.results import Result
-from sluice.engine.schema.validation import check_lesson, read_message, read_request
-from sluice.engine.storage.snapshot import Snapshot, Utterance, read_requests
-from sluice.engine.storage.status import (
-    RECENT_REJECTIONS,
-    Reporter,
-    Status,
-    load_activity,
-    with_totals,
-)
+from sluice.engine.schema.validation import check_learnable, read_message, read_request
+from sluice.engine.storage.snapshot import Parsable, Snapshot, read_requests
+from sluice.engine.storage.status import Reporter, Status, load_activity
 from sluice.engine.streaming.protocols import Batch, Deliver, Outcome, Positions, Receipt, Record
 from sluice.engine.training import online
 from sluice.state.folder import StateFolder
@@ -67,22 +65,26 @@ class Engine(Reporter):
                 opened.callback(folder.release)
             journal = folder.write_journal() if folder else Journal(None)
             opened.callback(journal.close)
-            status = _resumed(load_activity(folder) if folder else Status())
-            status.rejections = journal.rejected.latest(RECENT_REJECTIONS)
-            super().__init__(status)
+            super().__init__()
             online.warm_up()
-            self._model = model = LiveModel(folder, journal, status, clock)
+            self._model = model = LiveModel(folder, journal)
             opened.callback(model.close)
-            self._intake = Intake(model, status, clock, keep_seconds)
-            self._rebuilder = Rebuilder(model, status, trainer or ProcessTrainer(), clock)
-            self._upkeep = Upkeep(model, self._intake, self._rebuilder, status, schedule, clock)
-            self.archive = Archive(self._intake)
+            last = (folder and load_activity(folder)) or Status()
+            self._monitor = monitor = Monitor(last, clock)
+            self._writer = writer = Writer(model, monitor, clock, keep_seconds)
+            self._rebuilder = Rebuilder(model, monitor, trainer or ProcessTrainer(), clock, last)
+            self._maintenance = Maintenance(model, writer, self._rebuilder, schedule)
+            self.archive, self.files = Archive(writer), FileIndex(writer)
             self.identity = journal.totals.identity  # tells this state folder from any other
+            self._is_running = True
             # `close` runs these from the last to the first, and each even if another fails.
-            opened.callback(self._upkeep.report)
-            opened.callback(self._save)
+            opened.callback(self._finish)
             opened.callback(self._rebuilder.close)
-            opened.callback(self._upkeep.stop)
+            self._maintenance.expire()
+            self._report()
+            # Two threads, as a tick waits for the journal, and the status must get out regardless.
+            for method in (self._maintenance.tick, self._report):
+                opened.callback(Ticker(method, (schedule or Schedule()).tick).stop)
             self._opened = opened.pop_all()
 
     def learn(self, message: Mapping[str, Any] | Message) -> Receipt:
@@ -93,25 +95,34 @@ class Engine(Reporter):
         """Like `learn`, in one transaction. If any message is refused, none is learnt."""
         if isinstance(messages, str | Mapping):
             raise TypeError("learn_many takes a list of messages; use learn for one")
-        batch = Batch([Record(_lesson(message), "learn()") for message in messages], {})
-        return cast(list[Receipt], self.process(batch, _undo_if_any_failed))
+        records: list[Record] = []
+        try:
+            records.extend(Record(_learnable(message), "learn()") for message in messages)
+        except MessageError as error:
+            error.index = len(records)
+            raise
+        return self.learn_records(records)
 
-    def parse(self, message: Utterance) -> Result:
+    def learn_records(self, records: Sequence[Record]) -> list[Receipt]:
+        """All or none of them. The MessageError for a refused one has its `index`."""
+        return cast(list[Receipt], self.process(Batch(records, {}), _abort_if_any_failed))
+
+    def parse(self, message: Parsable) -> Result:
         """Parse a text or a message, whose labels are ignored. Raises MessageError."""
-        return self._intake.parse(read_request(message))
+        return self._writer.parse(read_request(message))
 
-    def preview(self, message: Utterance) -> Result:
+    def preview(self, message: Parsable) -> Result:
         """Like `parse`, but the request is neither kept nor counted."""
-        return self._model.preview(read_request(message))
+        return self._model.answer([read_request(message)], counted=False)[0]
 
-    def parse_many(self, messages: Iterable[Utterance]) -> list[Result]:
-        return [self._intake.parse(request) for request in read_requests(messages)]
+    def parse_many(self, messages: Iterable[Parsable]) -> list[Result]:
+        return [self._writer.parse(request) for request in read_requests(messages)]
 
     def rebuild(self) -> None:
         """Wait for a CRF over everything learnt so far. Raises RebuildError."""
-        self._intake.flush()
+        self._writer.flush()
         self._rebuilder.rebuild()
-        self._upkeep.report()
+        self._report()
 
     def snapshot(self, *, exact: bool = False) -> Snapshot:
         """The model as it is now. If `exact`, first rebuild away anything retracted or replaced."""
@@ -125,22 +136,44 @@ class Engine(Reporter):
 
     def labels(self) -> dict[str, list[str]]:
         """The names in use, under "intents", "slots" and "acts"."""
-        return self._model.labels()
+        return self._model.read(Parser.labels)
 
     def status(self) -> Status:
         """Takes no lock, so it never waits."""
-        return with_totals(self._status, self._model.journal)
+        model, monitor, rebuilder = self._model, self._monitor, self._rebuilder
+        totals = model.journal.totals
+        return Status(
+            version=totals.version,
+            examples=totals.examples,
+            rejected=totals.rejected,
+            running=self._is_running,
+            answered=model.answered,
+            accuracy=monitor.accuracy,
+            scored=monitor.scored,
+            drifts=monitor.drifts,
+            drifted_at=monitor.drifted_at,
+            rebuilds=rebuilder.count,
+            rebuilding=rebuilder.is_busy(),
+            rebuild_seconds=rebuilder.seconds,
+            rebuild_error=rebuilder.error,
+            crf_version=model.crf_version,
+            crf_built_at=rebuilder.built_at,
+            relearn_pending=model.needs_relearning(),
+            lag=self._lag.copy(),
+            notes=self._notes.copy(),
+            rejections=list(self._writer.rejections),
+        )
 
     def process(self, batch: Batch, deliver: Deliver | None = None) -> list[Outcome]:
         """One outcome for each record. Nothing of the batch lasts unless `deliver` returns.
 
         `deliver` may hold the journal, so of this engine it may only parse, note and report.
         """
-        return self._intake.process(batch, deliver)
+        return self._writer.process(batch, deliver)
 
     def positions(self) -> Positions:
-        with self._intake.recording() as recorder:
-            return recorder.journal.positions()
+        with self._writer.reading() as journal:
+            return journal.positions()
 
     def on_rebuild(self, listener: Callable[[], None]) -> None:
         """Call this after each swap, on the rebuild's thread. It may not start another."""
@@ -152,8 +185,8 @@ class Engine(Reporter):
 
     def do_chores(self) -> None:
         """Do at once what the background does every tick. This is for a clock that is not real."""
-        self._upkeep.do_chores()
-        self._upkeep.report()
+        self._maintenance.tick()
+        self._report()
 
     def close(self) -> None:
         """Stop any rebuild, save a checkpoint, and let go of the folder."""
@@ -165,34 +198,30 @@ class Engine(Reporter):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _save(self) -> None:
-        self._status.running = False
-        self._status.lag = {}
-        # A model that is out of step is worth nothing; the next start recovers from the journal.
-        if self._model.is_in_step():
-            self._intake.flush()
-            self._model.save()
-            if not self._model.needs_relearning():
-                self._model.scrub()
+    def _report(self) -> None:
+        self._maintenance.report(self.status)
+
+    def _finish(self) -> None:
+        self._is_running = False
+        self._lag.clear()
+        try:
+            self._writer.flush()
+            self._maintenance.save()
+        finally:
+            self._report()
 
 
-def _resumed(last: Status) -> Status:
-    """What carries over from the last process."""
-    return msgspec.structs.replace(
-        last, running=True, rebuilding=False, answered=0, lag={}, notes={}
-    )
-
-
-def _undo_if_any_failed(outcomes: Sequence[Outcome]) -> None:
-    for outcome in outcomes:
+def _abort_if_any_failed(outcomes: Sequence[Outcome]) -> None:
+    for index, outcome in enumerate(outcomes):
         if isinstance(outcome, MessageError):
+            outcome.index = index
             raise outcome
 
 
-def _lesson(message: Mapping[str, Any] | Message) -> Message:
+def _learnable(message: Mapping[str, Any] | Message) -> Message:
     # A typed message may have been built by hand, and the models trust what they are given.
     if isinstance(message, Amendment):
         message = {"id": message.id, "amend": True, **message.keys}
     elif isinstance(message, msgspec.Struct):
         message = msgspec.to_builtins(message)
-    return check_lesson(read_message(cast(Mapping[str, Any], message)))
+    return check_learnable(read_message(cast(Mapping[str, Any], message)))

@@ -1,26 +1,29 @@
-"""The live model beside its journal, and the locks that keep the two in step.
+"""The live model beside its journal. It alone changes the learner and the CRF's version.
 
-`_writing` gives one thread the journal, and the right to change the model. `_reading` is held
-for one example or a few requests at a time, and is all that a parse ever waits for.
+An engine has five locks. A thread that holds one may take only those after it:
+
+1. `Rebuilder._running`, for a whole rebuild.
+2. `LiveModel._saving`, while a checkpoint is copied and written.
+3. `LiveModel._writing`, which gives one thread the journal and the right to change the model.
+4. `LiveModel._reading`, for one example or a few requests. It is all that a parse waits for.
+5. `Maintenance._reporting`, while the status file is written.
 """
 
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
+from typing import TypeVar
 
-from sluice.engine.evaluation.scorecard import as_heard
-from sluice.engine.pipeline.model import Fitted
+from sluice.engine.evaluation.scorecard import as_heard, is_right
+from sluice.engine.pipeline.model import Fitted, Model
+from sluice.engine.pipeline.parameters import DEFAULTS
 from sluice.engine.pipeline.parser import Parser
-from sluice.engine.runtime.monitor import Monitor, is_right
 from sluice.engine.runtime.threads import FairLock
-from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.messages import Example, Request
 from sluice.engine.schema.results import Result
 from sluice.engine.storage.changelog import Backlog, Step, replay
-from sluice.engine.storage.checkpoint import Checkpoint, Stamp, recover
-from sluice.engine.storage.snapshot import answer_each
-from sluice.engine.storage.status import Status
+from sluice.engine.storage.checkpoint import Checkpoint, Stamp, had_crf, relearn, resume
 from sluice.engine.training.online import Learner
 from sluice.state.errors import StateError
 from sluice.state.folder import StateFolder
@@ -31,81 +34,93 @@ _REQUESTS_A_TURN = 64
 _LAST_CHANGES = 32
 _CATCH_UP_ROUNDS = 20
 
+T = TypeVar("T")
+
 
 class LiveModel:
-    def __init__(
-        self,
-        folder: StateFolder | None,
-        journal: Journal,
-        status: Status,
-        clock: Callable[[], float],
-    ) -> None:
-        self.folder = folder
-        self.journal = journal
-        self.unsaved_seconds = 0.0  # of processor time spent learning since the last checkpoint
-        self._status = status
-        self._monitor = Monitor(status, clock)
+    def __init__(self, folder: StateFolder | None, journal: Journal) -> None:
+        self.folder, self.journal = folder, journal
+        self.answered = 0
         self._writing, self._reading, self._saving = FairLock(), FairLock(), threading.Lock()
-        self._closed = False
+        self._is_learning = self._is_spoilt = self._is_closed = False
         self._saved: Stamp | None = None
-        self._recover()
+        start = time.thread_time()
+        with journal.transaction():
+            if resumed := resume(folder, journal):
+                self._learner, self._saved = resumed
+                # A model of another release's parameters serves on, until it has been relearnt.
+                self.crf_version = 0 if self._is_outdated() else resumed[1].crf_version
+            else:
+                with_crf = folder is not None and journal.totals.version > 0 and had_crf(folder)
+                self._learner = relearn(Backlog.after(0, journal), with_crf=with_crf)
+                self.crf_version = journal.totals.version if with_crf else 0
+                if folder is not None:
+                    folder.checkpoint.unlink(missing_ok=True)
+        self.unsaved_seconds = time.thread_time() - start  # of learning since the last checkpoint
 
-    def parse(self, request: Request) -> Result:
-        with self._reading:
-            self._status.answered += 1
-            return self._learner.parser.parse(request)
+    def answer(self, requests: Sequence[Request], *, counted: bool = True) -> list[Result]:
+        def take_turn(parser: Parser) -> list[Result]:
+            turn = requests[len(results) : len(results) + _REQUESTS_A_TURN]
+            self.answered += len(turn) * counted
+            return parser.parse_many(turn)
 
-    def preview(self, request: Request) -> Result:
-        with self._reading:
-            return self._learner.parser.parse(request)
+        results: list[Result] = []
+        while len(results) < len(requests):
+            results += self.read(take_turn)
+        return results
 
-    def answer(self, requests: Sequence[Request]) -> list[Result | MessageError]:
-        answers: list[Result | MessageError] = []
-        for start in range(0, len(requests), _REQUESTS_A_TURN):
-            turn = requests[start : start + _REQUESTS_A_TURN]
+    def read(self, use: Callable[[Parser], T]) -> T:
+        while True:
             with self._reading:
-                self._status.answered += len(turn)
-                answers += answer_each(self._learner.parser, turn)
-        return answers
+                if not self._is_spoilt:
+                    return use(self._learner.parser)
+            with self.writing():
+                pass
 
-    def labels(self) -> dict[str, list[str]]:
-        with self._reading:
-            return self._learner.parser.labels()
+    @contextmanager
+    def holding(self) -> Iterator[Journal]:
+        """The journal alone."""
+        with self._writing:
+            if self._is_closed:
+                raise StateError("this engine is closed; open a new one")
+            yield self.journal
 
     @contextmanager
     def writing(self) -> Iterator[Journal]:
-        """The journal, with the model at its version. Not to be nested."""
-        with self._writing:
-            if self._closed:
-                raise StateError("this engine is closed; open a new one")
-            if not self.is_in_step():
-                self._recover()
-            yield self.journal
+        """The journal, with the model at its version."""
+        with self.holding() as journal:
+            if self._is_spoilt:
+                self._restore()
+            yield journal
 
     def is_busy(self) -> bool:
         return not self._writing.is_free()
 
-    def is_in_step(self) -> bool:
-        """False after a batch was cut short, by a full disk or a notebook's interrupt."""
-        return not self._torn and self._learner.parser.version == self.journal.totals.version
-
     def needs_relearning(self) -> bool:
-        return self.journal.totals.last_removal > self._status.crf_version
+        return self.journal.totals.last_removal > self.crf_version or self._is_outdated()
 
-    def learn(self, steps: list[Step]) -> None:
-        """Take the steps and empty the list. The caller is `writing`."""
-        start = time.thread_time()
-        self._torn = True
+    def learn(self, steps: list[Step]) -> list[bool]:
+        """Take the steps, and tell if each example was already right. The caller is `writing`."""
+        start, learner, were_right = time.thread_time(), self._learner, []
+        self._is_learning = True
         for step in steps:
             if isinstance(step.change, Example):
                 with self._reading:
-                    [answer] = answer_each(self._learner.parser, [as_heard(step.change)])
-                self._monitor.observe(isinstance(answer, Result) and is_right(step.change, answer))
+                    result = learner.parser.parse(as_heard(step.change))
+                were_right.append(is_right(step.change, result))
             with self._reading:
-                step.apply(self._learner)
-        self._torn = False
-        steps.clear()
+                step.apply(learner)
+        self._is_learning = False
         self.unsaved_seconds += time.thread_time() - start
+        return were_right
+
+    def abort(self) -> None:
+        """After a failed transaction, nothing answers from a model that differs from the journal.
+
+        Whoever needs it next restores it, so a process that exits on the failure need not.
+        """
+        is_in_step = self._learner.parser.version == self.journal.totals.version
+        self._is_spoilt = self._is_learning or not is_in_step
 
     def freeze(self) -> Parser:
         with self.writing():
@@ -113,39 +128,32 @@ class LiveModel:
         return Parser.load(document)
 
     def whole_journal(self) -> Backlog:
-        if self.folder is None:
-            with self.writing() as journal:
-                return Backlog.after(0, journal)
-        # With a connection of its own, this does not hold up the loop.
-        with closing(self.folder.read_journal()) as journal, journal.transaction():
+        if self.folder is not None:
+            return Backlog.of(self.folder)
+        with self.holding() as journal:
             return Backlog.after(0, journal)
 
-    def swap_crf(self, crf: Fitted, version: int, *, replacing: int) -> None:
+    def swap_crf(self, fitted: Fitted, version: int) -> None:
         with self.writing(), self._reading:
-            if self._status.crf_version != replacing:
-                raise StateError("the model went back to its checkpoint during the rebuild")
-            self._learner.install_prepared(crf)
-            self._status.crf_version = version
+            self._learner.install(fitted)
+            self.crf_version = version
 
     def swap_learner(self, learner: Learner, version: int) -> None:
         """Bring a learner that was rebuilt at `version` up to date, and put it in service."""
         for rounds_left in reversed(range(_CATCH_UP_ROUNDS)):
-            with self.writing() as journal:
+            with self.holding() as journal:
                 backlog = Backlog.after(learner.parser.version, journal)
                 if backlog.version - learner.parser.version <= _LAST_CHANGES or not rounds_left:
-                    self._learner = replay(learner, backlog.steps())
-                    self._status.crf_version = version
+                    self._serve(replay(learner, backlog))
+                    self.crf_version = version
                     return
-            replay(learner, backlog.steps())
-
-    def is_saved(self) -> bool:
-        return self.folder is None or self._saved == self._stamp()
+            replay(learner, backlog)
 
     def save(self) -> None:
-        """Write a checkpoint, unless the last one is up to date."""
+        """Write a checkpoint, unless the last one is up to date or the model is spoilt."""
         with self._saving:
-            with self.writing():
-                if self.folder is None or self.is_saved():
+            with self.holding():
+                if self.folder is None or self._is_spoilt or self._saved == self._stamp():
                     return
                 checkpoint = Checkpoint(self._stamp(), self._learner.dump())
                 self.unsaved_seconds = 0.0
@@ -155,7 +163,7 @@ class LiveModel:
 
     def scrub(self) -> None:
         """Erase what retractions have left in the journal, once a rebuild has dealt with them."""
-        with self.writing() as journal:
+        with self.holding() as journal:
             if journal.totals.unscrubbed:
                 saved = self._saved if self.folder else self._stamp()
                 with journal.transaction():
@@ -164,18 +172,31 @@ class LiveModel:
 
     def close(self) -> None:
         with self._writing:
-            self._closed = True
+            self._is_closed = True
             self.journal.close()
+
+    def _is_outdated(self) -> bool:
+        return self._learner.model.parameters != DEFAULTS
 
     def _stamp(self) -> Stamp:
         totals = self.journal.totals
-        return Stamp(totals.identity, totals.version, self._status.crf_version)
+        return Stamp(totals.identity, totals.version, self.crf_version)
 
-    def _recover(self) -> None:
-        start = time.thread_time()
+    def _restore(self) -> None:
+        """From the checkpoint if that has the CRF in service, and else from the journal alone."""
+        start, spoilt = time.thread_time(), self._learner.model
         with self.journal.transaction():
-            self._learner, self._status.crf_version, self._saved = recover(
-                self.folder, self.journal
-            )
-        self._torn = False
+            resumed = resume(self.folder, self.journal)
+            if resumed and resumed[1].crf_version == self.crf_version:
+                learner = resumed[0]
+            else:
+                learner = replay(Learner(Model(spoilt.parameters)), Backlog.after(0, self.journal))
+                learner.install(spoilt.fitted)
+        self._serve(learner)
         self.unsaved_seconds = time.thread_time() - start
+
+    def _serve(self, learner: Learner) -> None:
+        with self._reading:
+            old, self._learner = self._learner, learner
+            self._is_learning = self._is_spoilt = False
+        del old  # Freeing a large model must not hold up parses.

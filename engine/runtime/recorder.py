@@ -5,14 +5,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from sluice.engine.runtime.review import (
-    certainty,
-    folded,
-    read_kept,
-    wordings,
-    words_in_record,
-    words_of,
-)
+from sluice.engine.runtime.review import read_kept, wordings, words_in_record
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.fields import spelled
 from sluice.engine.schema.messages import (
@@ -23,11 +16,12 @@ from sluice.engine.schema.messages import (
     Request,
     Retraction,
     ValueChange,
+    said_text,
 )
-from sluice.engine.schema.results import Result
 from sluice.engine.schema.validation import merge
 from sluice.engine.storage.changelog import Step, body_of, read_example
 from sluice.engine.streaming.protocols import Effect, Receipt, Record
+from sluice.engine.text.normalize import fold
 from sluice.state.journal import Journal
 
 _read_amendment = msgspec.json.Decoder(Amendment).decode
@@ -69,23 +63,26 @@ class Recorder:
         self.journal.add_values(self._step(change=change), body_of(change), origin)
         return self._receipt("values", None)
 
-    def rewrite_values(self, added: int, change: ValueChange) -> None:
+    def rewrite_values(self, added: int, change: ValueChange, origin: str) -> None:
         self.journal.rewrite_values(self._step(), added, body_of(change))
 
     def reject(self, record: Record, error: MessageError) -> None:
         rejection = record.rejection(error, self.now)
         self.journal.reject(rejection, words_in_record(rejection.raw))
 
-    def keep(self, answered: Sequence[tuple[Request, Result]]) -> None:
+    def keep(self, answered: Sequence[tuple[Request, float]]) -> None:
         """Keep answered requests, if asked to, and join the labels that were waiting for them."""
         if self._expires is None or not answered:
             return
         self.journal.requests.add(
-            (_key(request.id), words_of(request), certainty(result), self._expires, _kept(request))
-            for request, result in answered
+            (_key(request.id), fold(said_text(request)), certainty, self._expires, _kept(request))
+            for request, certainty in answered
         )
         for request, _ in answered:
             self._join_waiting(_key(request.id))
+
+    def dismiss(self, text: str) -> None:
+        self.journal.requests.dismiss(fold(text))
 
     def expire(self) -> bool:
         """Drop what has been kept for long enough, and tell whether there was any."""
@@ -111,10 +108,10 @@ class Recorder:
         version = self._step(None if held is None else id, example)
         if held is not None:
             self.journal.remove_example(version, id)
-        self.journal.add_example(version, id, words_of(example), body)
+        self.journal.add_example(version, id, fold(said_text(example)), body)
         if example.pin and example.nbest:
             # The queue knows it by what was heard, not what was said.
-            self.journal.requests.dismiss(folded(example.nbest[0].text))
+            self.dismiss(example.nbest[0].text)
         return self._receipt("learnt" if held is None else "replaced", id)
 
     def _retract(self, id: str) -> Receipt:

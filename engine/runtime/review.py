@@ -1,19 +1,19 @@
-"""How held examples and kept requests are found again: by their words, and by their doubt."""
+"""How held examples and kept requests are found again: by their words, and by certainty."""
 
 import json
 import re
-import unicodedata
 
 import msgspec
 
 from sluice.engine.schema.messages import Example, Request
-from sluice.engine.schema.results import Result
+from sluice.engine.schema.results import ITEM_THRESHOLD, Result
+from sluice.engine.text.normalize import fold
 
 read_kept = msgspec.json.Decoder(Request).decode
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])+')
 
 
-class Doubt(msgspec.Struct, frozen=True):
+class ReviewItem(msgspec.Struct, frozen=True):
     """A kept request in the review queue, standing for the `count` that had the same words."""
 
     request: Request
@@ -21,32 +21,21 @@ class Doubt(msgspec.Struct, frozen=True):
     count: int
 
 
-def folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-def words_of(utterance: Request | Example) -> str:
-    """What was said, or else what was heard best."""
-    if utterance.text is None and utterance.nbest:
-        return folded(utterance.nbest[0].text)
-    return folded(utterance.text or "")
-
-
 def wordings(example: Example) -> list[str]:
     """Every way that the example's words may have been stored."""
     texts = [example.text or "", *(hypothesis.text for hypothesis in example.nbest or ())]
-    return [words for words in dict.fromkeys(map(folded, texts)) if words]
+    return [words for words in dict.fromkeys(map(fold, texts)) if words]
 
 
 def words_in_record(raw: str) -> str:
     """A record that may not even be JSON, spelt so that `wordings` are found in it."""
-    return folded(_JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), raw))
+    return fold(_JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), raw))
 
 
 def certainty(result: Result) -> float:
     """The probability of the least sure decision in a result. Saying nothing at all scores 0."""
     decisions = [intent.p for intent in result.intents[:1]]
     decisions += [slot.p for slot in result.slots]
-    if not decisions and not any(item.p >= 0.5 for item in result.acts):
+    if not decisions and not any(item.p >= ITEM_THRESHOLD for item in result.acts):
         return max((item.p for item in result.acts), default=0.0)
     return min(decisions + [max(item.p, 1 - item.p) for item in result.acts])

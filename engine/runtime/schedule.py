@@ -3,6 +3,11 @@
 from typing import NamedTuple
 
 
+def rest_after(cost: float, multiple: float, least: float) -> float:
+    """Resting for a multiple of a job's cost holds it to a fixed share of the time."""
+    return max(least, multiple * cost)
+
+
 class Pending(NamedTuple):
     """What has happened since the last rebuild."""
 
@@ -35,9 +40,9 @@ class Schedule(NamedTuple):
             rest = 0.0
         else:
             rest = self.urgent_rest if pending.urgent else self.trickle_rest
-        return pending.waited >= max(self.least_wait, rest * pending.last_took)
+        return pending.waited >= rest_after(pending.last_took, rest, self.least_wait)
 
     def checkpoint_is_due(self, replay: float, waited: float, last_took: float) -> bool:
         """`replay` is the time spent learning since the last one, which was `waited` ago."""
         wanted = replay >= self.replay_seconds or waited >= self.checkpoint_seconds
-        return wanted and waited >= self.checkpoint_rest * last_took
+        return wanted and waited >= rest_after(last_took, self.checkpoint_rest, 0.0)

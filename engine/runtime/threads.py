@@ -2,9 +2,12 @@
 
 import logging
 import threading
+import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
+
+from sluice.engine.runtime.schedule import rest_after
 
 log = logging.getLogger(__name__)
 
@@ -18,52 +21,58 @@ class FairLock:
         self._turnstile = threading.Lock()
         # Unlike a plain lock, this knows its owner, which makes `__enter__` safe to interrupt.
         self._lock = threading.RLock()
+        self._owner: int | None = None
 
     def __enter__(self) -> None:
+        if self._owner == threading.get_ident():
+            raise RuntimeError("the engine was called again from within one of its own calls")
         try:
             with self._turnstile:
                 self._lock.acquire()
+            self._owner = threading.get_ident()
         except BaseException:
             with suppress(RuntimeError):
                 self._lock.release()
             raise
 
     def __exit__(self, *exception: object) -> None:
+        self._owner = None
         self._lock.release()
 
     def is_free(self) -> bool:
         """A hint: another thread may take it in the next instant."""
-        free = self._lock.acquire(blocking=False)
-        if free:
-            self._lock.release()
-        return free
+        return self._owner is None
 
 
 class Ticker:
     """Calls a method at intervals on a thread of its own, for as long as its object is in use."""
 
-    def __init__(self, method: Callable[[], None], seconds: float) -> None:
+    def __init__(
+        self, method: Callable[[], object], seconds: float, *, rest: float = 0.0, pause: float = 0.0
+    ) -> None:
+        """After each call it rests for `rest` times the call's CPU time, if that is longer.
+
+        After one that failed or returned a true value, it waits for at least `pause` seconds.
+        """
+        self._seconds, self._rest, self._pause = seconds, rest, max(pause, seconds)
         self._stopped = threading.Event()
-        self._thread = threading.Thread(
-            target=self._run,
-            args=(weakref.WeakMethod(method), seconds),
-            name=f"sluice-{method.__name__.strip('_')}",
-            daemon=True,
-        )
+        name, reference = f"sluice-{method.__name__.strip('_')}", weakref.WeakMethod(method)
+        self._thread = threading.Thread(target=self._run, args=[reference], name=name, daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
         self._stopped.set()
         self._thread.join()
 
-    def _run(self, reference: Callable[[], Callable[[], None] | None], seconds: float) -> None:
-        last_fault = None
-        while not self._stopped.wait(seconds) and (method := reference()):
+    def _run(self, reference: Callable[[], Callable[[], object] | None]) -> None:
+        wait, last_fault = self._seconds, None
+        while not self._stopped.wait(wait) and (method := reference()):
+            start, least = time.thread_time(), self._pause
             try:
-                method()
-                last_fault = None
+                least, last_fault = self._pause if method() else self._seconds, None
             except Exception as error:  # such as a full disk, which may pass
                 if last_fault != str(error):
                     log.warning("%s", error)
                 last_fault = str(error)
             del method
+            wait = rest_after(time.thread_time() - start, self._rest, least)

@@ -14,9 +14,10 @@ import msgspec
 
 from sluice.engine.storage.changelog import Backlog
 from sluice.engine.storage.checkpoint import relearn
+from sluice.engine.training.batch import fit
 from sluice.state import container
-from sluice.state.container import Document
 from sluice.state.errors import SluiceError
+from sluice.state.migrations import Document
 
 # A trainer is taken to hang after this long. It allows for a first compilation on a busy machine.
 PATIENCE_SECONDS = 300.0
@@ -33,11 +34,9 @@ class Job(NamedTuple):
 
     def run(self, scratch: Path) -> Document:
         """A whole new learner if `relearn`, and otherwise only a CRF."""
-        from sluice.engine.training.batch import fit
-
         if self.relearn:
             return relearn(self.backlog, with_crf=True, scratch=scratch).dump()
-        return fit(self.backlog.changes(), scratch=scratch)
+        return fit(self.backlog.changes(), scratch=scratch).dump()
 
 
 class Trainer(Protocol):
@@ -85,7 +84,7 @@ class ProcessTrainer:
                 process, task, lambda: cancelled.is_set() or time.monotonic() > deadline
             )
         if process.returncode == 0:
-            return container.unpack("rebuild", output, "the trainer's output")[1]
+            return container.unpack("rebuild", output, "the trainer's output")[-1]
         if time.monotonic() > deadline:
             raise RebuildError(f"the trainer hung, and was stopped after {limit:.0f} s")
         if process.returncode < 0:

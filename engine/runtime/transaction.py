@@ -1,122 +1,139 @@
-"""One batch's way through the journal and the live model, in the order that loses nothing."""
+"""Every write's way through the journal and the live model, in the order that loses nothing."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import groupby
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeVar, cast
 
 from sluice.engine.runtime.live_model import LiveModel
+from sluice.engine.runtime.monitor import Monitor
 from sluice.engine.runtime.recorder import Recorder
-from sluice.engine.schema.errors import MessageError
+from sluice.engine.runtime.review import certainty
 from sluice.engine.schema.messages import Request
 from sluice.engine.schema.results import Result
-from sluice.engine.storage.status import RECENT_REJECTIONS, Status
+from sluice.engine.storage.status import RECENT_REJECTIONS
 from sluice.engine.streaming.protocols import Batch, Deliver, Outcome, Positions, Record
+from sluice.state.journal import Journal
 
 # Past these, a stream waits for the journal, and a lone parse is answered but not kept.
 _MAX_UNSAVED_BATCHES = 100
 _MAX_UNSAVED_PARSES = 100_000
 
+T = TypeVar("T")
+
 
 class _Answered(NamedTuple):
-    to_keep: Sequence[tuple[Request, Result]]
+    to_keep: Sequence[tuple[Request, float]]  # each with its answer's certainty
     positions: Positions
 
 
-class Intake:
+class Writer:
     def __init__(
         self,
         model: LiveModel,
-        status: Status,
+        monitor: Monitor,
         clock: Callable[[], float],
         keep_seconds: float | None,
     ) -> None:
-        self._model = model
-        self._status = status
-        self._clock = clock
-        self._keep_seconds = keep_seconds
+        self.clock = clock
+        self.rejections = model.journal.rejected.latest(RECENT_REJECTIONS)
+        self._model, self._monitor, self._keep_seconds = model, monitor, keep_seconds
+        self._were_right: list[bool] = []  # the examples of the transaction in hand
         # Requests change no model, so they need not wait for the journal. What they leave to be
         # written goes into the next transaction; a crash before that only answers them again.
         self._unsaved: deque[_Answered] = deque()
 
-    def parse(self, request: Request) -> Result:
-        result = self._model.parse(request)
-        if self._keep_seconds is not None and len(self._unsaved) < _MAX_UNSAVED_PARSES:
-            self._unsaved.append(_Answered([(request, result)], {}))
-        return result
+    def commit(
+        self,
+        write: Callable[[Recorder], T],
+        deliver: Callable[[T], None] | None = None,
+        positions: Positions | None = None,
+    ) -> T:
+        """The one transaction. Nothing of it lasts, or goes on answering, unless step 4 is done."""
+        with self._model.writing() as journal:
+            unsaved, rejected, self._were_right = self._unsaved.copy(), journal.totals.rejected, []
+            try:
+                with journal.transaction():
+                    # 1. Write what earlier requests left to be written.
+                    recorder = Recorder(journal, self.clock(), self._keep_seconds)
+                    recorder.keep([pair for answered in unsaved for pair in answered.to_keep])
+                    for answered in unsaved:
+                        journal.save_positions(answered.positions)
+                    # 2. Write the changes, uncommitted. Those before a request are learnt for it.
+                    outcome = write(recorder)
+                    # 3. Get the answers out, for a position must never pass an unanswered request.
+                    if deliver is not None:
+                        deliver(outcome)
+                    # 4. Commit changes and positions together, so that each counts exactly once.
+                    journal.save_positions(positions or {})
+                for _ in unsaved:
+                    self._unsaved.popleft()
+                # 5. Learn the rest.
+                self._learn(recorder)
+            except BaseException:
+                # The abort. The journal has rolled back, and the model must follow it.
+                self._model.abort()
+                raise
+            self._monitor.observe(self._were_right)
+            if journal.totals.rejected != rejected or journal.totals.unscrubbed:
+                self.rejections = journal.rejected.latest(RECENT_REJECTIONS)
+        return outcome
 
     def process(self, batch: Batch, deliver: Deliver | None) -> list[Outcome]:
-        if all(map(_is_request, batch.records)) and (answers := self._only_answer(batch, deliver)):
-            return answers
-        outcomes: list[Outcome] = []
-        with self.recording() as recorder:
-            # 1. Write the changes, uncommitted. Learn those that come before a request; answer it.
-            for are_requests, run in groupby(batch.records, _is_request):
-                if are_requests:
-                    self._model.learn(recorder.steps)
-                    outcomes += self._answer(list(run), recorder)
-                else:
-                    outcomes += map(recorder.record, run)
-            # 2. Get the answers out, for a position must never pass an unanswered request.
-            if deliver is not None:
-                deliver(outcomes)
-            # 3. Commit changes and positions together, so that each change counts exactly once.
-            recorder.journal.save_positions(batch.positions)
-        return outcomes
-
-    @contextmanager
-    def recording(self) -> Iterator[Recorder]:
-        """A transaction. What it journals is learnt when it ends, or else is undone."""
-        with self._model.writing() as journal:
-            unsaved = self._unsaved.copy()
-            with journal.transaction():
-                before = journal.totals
-                recorder = Recorder(journal, self._clock(), self._keep_seconds)
-                recorder.keep([pair for answered in unsaved for pair in answered.to_keep])
-                for answered in unsaved:
-                    journal.save_positions(answered.positions)
-                yield recorder
-            for _ in unsaved:
-                self._unsaved.popleft()
-            self._model.learn(recorder.steps)
-            if journal.totals.rejected != before.rejected or journal.totals.unscrubbed:
-                self._status.rejections = journal.rejected.latest(RECENT_REJECTIONS)
-
-    def flush(self) -> None:
-        if self._unsaved:
-            with self.recording():
-                pass
-
-    def _only_answer(self, batch: Batch, deliver: Deliver | None) -> list[Outcome] | None:
-        """A batch of requests alone, or None if one of them has to be set aside."""
+        if not all(map(_is_request, batch.records)):
+            return self.commit(partial(self._record, batch.records), deliver, batch.positions)
         requests = [cast(Request, record.message) for record in batch.records]
-        answers = self._model.answer(requests)
-        results = [answer for answer in answers if isinstance(answer, Result)]
-        if not results or len(results) < len(requests):
-            return None
+        results = self._model.answer(requests)
         if deliver is not None:
             deliver(results)
-        to_keep = [] if self._keep_seconds is None else list(zip(requests, results, strict=True))
-        if to_keep or batch.positions:
+        if (to_keep := self._to_keep(requests, results)) or batch.positions:
             self._unsaved.append(_Answered(to_keep, batch.positions))
-        if batch.positions and (
-            len(self._unsaved) > _MAX_UNSAVED_BATCHES or not self._model.is_busy()
-        ):
+        is_behind = len(self._unsaved) > _MAX_UNSAVED_BATCHES
+        if batch.positions and (is_behind or not requests or not self._model.is_busy()):
             self.flush()
         return list(results)
 
-    def _answer(self, records: list[Record], recorder: Recorder) -> Sequence[Outcome]:
-        requests = [cast(Request, record.message) for record in records]
-        answers = self._model.answer(requests)
-        answered = []
-        for record, request, answer in zip(records, requests, answers, strict=True):
-            if isinstance(answer, MessageError):
-                recorder.reject(record, answer)
+    def parse(self, request: Request) -> Result:
+        [result] = self._model.answer([request])
+        if self._keep_seconds is not None and len(self._unsaved) < _MAX_UNSAVED_PARSES:
+            self._unsaved.append(_Answered([(request, certainty(result))], {}))
+        return result
+
+    def flush(self) -> None:
+        if self._unsaved:
+            self.commit(lambda recorder: None)
+
+    @contextmanager
+    def reading(self) -> Iterator[Journal]:
+        """The journal, with all that has been answered so far in it."""
+        self.flush()
+        with self._model.holding() as journal:
+            yield journal
+
+    def _record(self, records: Sequence[Record], recorder: Recorder) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        for are_requests, run in groupby(records, _is_request):
+            if are_requests:
+                self._learn(recorder)
+                requests = [cast(Request, record.message) for record in run]
+                outcomes += (results := self._model.answer(requests))
+                recorder.keep(self._to_keep(requests, results))
             else:
-                answered.append((request, answer))
-        recorder.keep(answered)
-        return answers
+                outcomes += map(recorder.record, run)
+        return outcomes
+
+    def _learn(self, recorder: Recorder) -> None:
+        self._were_right += self._model.learn(recorder.steps)
+        recorder.steps.clear()
+
+    def _to_keep(
+        self, requests: list[Request], results: list[Result]
+    ) -> list[tuple[Request, float]]:
+        if self._keep_seconds is None:
+            return []
+        return list(zip(requests, map(certainty, results), strict=True))
 
 
 def _is_request(record: Record) -> bool:

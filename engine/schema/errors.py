@@ -16,6 +16,8 @@ class MessageError(SluiceError, ValueError):
     `is_request` says that someone is waiting for an answer to the rejected message.
     """
 
+    index: int | None = None  # the message's place in a list that was refused whole
+
     def __init__(
         self, field: str, message: str, id: str | float | None = None, is_request: bool = False
     ) -> None:

@@ -68,9 +68,9 @@ def read_text(value: object, field: str = "text") -> str:
     remedy = "send one utterance at a time"
     text = _string(value, field, limits.MAX_CHARACTERS, remedy)
     if len(text) > limits.MAX_TOKENS:
-        from sluice.engine.text.characters import count_tokens  # slow to import, and seldom needed
+        from sluice.engine.text.tokenizer import tokens_of  # slow to import, and seldom needed
 
-        if (tokens := count_tokens(text)) > limits.MAX_TOKENS:
+        if (tokens := len(tokens_of(text).tokens)) > limits.MAX_TOKENS:
             raise over_limit(field, tokens, limits.MAX_TOKENS, "tokens", remedy)
     return text
 

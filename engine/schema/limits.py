@@ -1,5 +1,11 @@
 """Stated limits on input. Each is far above real use, and bounds the work of one message."""
 
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import TypeVar
+
+T = TypeVar("T")
+
 MAX_MESSAGE_BYTES = 16 * 1024 * 1024  # holds a gazetteer of 200,000 values in one message
 MAX_NESTING = 32
 MAX_CHARACTERS = 8192  # in one text
@@ -12,3 +18,11 @@ MAX_NAME_CHARACTERS = 1024  # of an id, an intent, a slot's name or an act
 MAX_DATASET_BYTES = 64 * 1024 * 1024  # of one file, with gzip and YAML's aliases expanded
 MAX_DATASET_ROWS = 1_000_000
 MAX_ROW_CHARACTERS = 128 * 1024  # of a line in a table: the most that `csv` takes in a cell
+
+_VALUES_PER_MESSAGE = 5000  # far below the limit on size, so the message can be read back
+
+
+def message_sized(values: Iterable[T]) -> Iterator[list[T]]:
+    """A gazetteer's values, in parts that each fit one message."""
+    rest = iter(values)
+    return iter(lambda: list(islice(rest, _VALUES_PER_MESSAGE)), [])

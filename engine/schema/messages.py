@@ -1,4 +1,4 @@
-"""The typed messages. `decoding` makes them from outside data; the rest of Sluice trusts them."""
+"""The typed messages. `validation` makes them from outside data; the rest of Sluice trusts them."""
 
 from typing import Any
 
@@ -81,8 +81,20 @@ Change = Example | ValueChange  # what the models learn from
 Message = Request | Example | Amendment | ValueChange | Retraction | Skipped
 
 
+def heard_texts(utterance: Request | Example) -> list[str]:
+    """What a parse may read. Beside an N-best list, `text` is a transcript and stays unread."""
+    if utterance.nbest is None:
+        return [utterance.text or ""]
+    return [entry.text for entry in utterance.nbest] or [""]
+
+
+def said_text(utterance: Request | Example) -> str:
+    """The transcript, or else the first hypothesis."""
+    return heard_texts(utterance)[0] if utterance.text is None else utterance.text
+
+
 def to_wire(message: Request | Example | ValueChange | Retraction) -> dict[str, Any]:
-    """The message as the contract spells it, which `decoding.read_message` reads back."""
+    """The message as the contract spells it, which `validation.read_message` reads back."""
     wire: dict[str, Any] = msgspec.to_builtins(message)
     if isinstance(message, Example) and wire.keys().isdisjoint(LABELS):
         wire["kind"] = "example"

@@ -6,6 +6,9 @@ import msgspec
 
 from sluice.engine.schema.errors import MessageError
 
+INTENTS_LISTED = 5
+ITEM_THRESHOLD = 0.5  # items with at least this probability are the decision
+
 
 class IntentScore(msgspec.Struct, frozen=True, gc=False):
     name: str
@@ -13,7 +16,7 @@ class IntentScore(msgspec.Struct, frozen=True, gc=False):
 
 
 class Alternative(msgspec.Struct, frozen=True, gc=False):
-    """Another reading of a slot. A value of None means that the slot was not said there."""
+    """Another value for a slot. A value of None means that the slot was not said there."""
 
     value: str | None
     p: float

@@ -67,7 +67,7 @@ def read_request(data: str | Mapping[str, Any] | Request | Example) -> Request:
         raise error.of_message(readable_id(data), is_request=True) from None
 
 
-def check_lesson(message: Message) -> Message:
+def check_learnable(message: Message) -> Message:
     """Refuse a request where only a message to learn from makes sense."""
     if isinstance(message, Request):
         remedy = 'has no label to learn; give "intent", "out_of_scope", "slots" or "acts"'

@@ -1,12 +1,13 @@
 """Where a replica's snapshots come from."""
 
+import math
 import time
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Protocol
 
 from sluice.engine.storage.snapshot import Snapshot
-from sluice.state.errors import StateError
+from sluice.state.errors import FormatError, StateError
 from sluice.state.folder import StateFolder
 from sluice.state.registry.index import Entry, Registry
 
@@ -63,7 +64,8 @@ class RegistryFeed:
             return self._load(served)
         except StateError as error:
             self._failed, self._fault = served, str(error)
-            self._retry_at = time.monotonic() + _RETRY_SECONDS
+            is_final = isinstance(error, FormatError)  # Only an upgrade can help.
+            self._retry_at = math.inf if is_final else time.monotonic() + _RETRY_SECONDS
             if self._fall_back and self._given is None:
                 for earlier in reversed(listing.snapshots[: listing.snapshots.index(served)]):
                     with suppress(StateError):

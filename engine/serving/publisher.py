@@ -1,11 +1,10 @@
 """Publishing a learner's model to a registry as it changes."""
 
 import logging
-import time
 
 from sluice.engine.runtime.engine import Engine
 from sluice.engine.runtime.threads import Ticker
-from sluice.engine.serving.quality_gate import Guard, HeldBack
+from sluice.engine.serving.quality_gate import HeldBack, QualityGate
 from sluice.engine.storage.snapshot import Snapshot
 from sluice.state.errors import SluiceError, StateError
 from sluice.state.registry.index import RETAIN, Entry, Registry
@@ -21,11 +20,14 @@ class Publisher:
     """It copies the model between two batches, and does the rest beside the learner."""
 
     def __init__(
-        self, engine: Engine, registry: Registry, guard: Guard | None = None, retain: int = RETAIN
+        self,
+        engine: Engine,
+        registry: Registry,
+        guard: QualityGate | None = None,
+        retain: int = RETAIN,
     ) -> None:
         self._engine, self._registry, self._guard, self._retain = engine, registry, guard, retain
         self._ticker: Ticker | None = None
-        self._rest_until = 0.0
         self._is_held_back = False
         self._considered = (0, 0)  # An empty model is not worth publishing.
         self._last = last = self._newest()
@@ -38,7 +40,9 @@ class Publisher:
 
     def start(self) -> None:
         """Publish in the background from now on."""
-        self._ticker = Ticker(self._publish_if_rested, _LOOK_SECONDS)
+        self._ticker = Ticker(
+            self._publish_if_changed, _LOOK_SECONDS, rest=_REST, pause=_LEAST_REST
+        )
 
     def publish(self) -> Entry | None:
         """Publish the model, unless it is unchanged or held back. Not for use after `start`."""
@@ -82,20 +86,14 @@ class Publisher:
         self._engine.sync()  # Replicas must not know what a power cut could take from the journal.
         return self._registry.publish(snapshot.to_bytes(), entry, self._retain)
 
-    def _publish_if_rested(self) -> None:
-        status = self._engine.status()
-        is_unchanged = (status.version, status.crf_version) == self._considered
-        if is_unchanged or time.monotonic() < self._rest_until:
-            return
-        spent = time.thread_time()
+    def _publish_if_changed(self) -> bool:
+        considered = self._considered
         try:
             self.publish()
         except SluiceError as error:
             self._engine.note("registry", f"not publishing: {error}")
             raise
-        finally:
-            rest = max(_LEAST_REST, _REST * (time.thread_time() - spent))
-            self._rest_until = time.monotonic() + rest
+        return self._considered != considered
 
     def _newest(self) -> Entry | None:
         return next(reversed(self._registry.open_index().snapshots), None)

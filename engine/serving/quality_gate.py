@@ -1,15 +1,14 @@
-"""Examples that a snapshot must not do worse on, if it is to be published."""
+"""`--guard`: examples that a snapshot must not do worse on, if it is to be published."""
 
 import hashlib
 from collections.abc import Sequence
 
 import msgspec
 
-from sluice.engine.evaluation.scorecard import as_heard
-from sluice.engine.runtime.monitor import is_right
+from sluice.engine.evaluation import protocols
+from sluice.engine.evaluation.scorecard import is_right
 from sluice.engine.schema.messages import Example
-from sluice.engine.schema.results import Result
-from sluice.engine.storage.snapshot import Snapshot, answer_each
+from sluice.engine.storage.snapshot import Snapshot
 from sluice.state.errors import SluiceError
 from sluice.state.registry.index import GuardScore
 
@@ -22,8 +21,8 @@ class HeldBack(SluiceError):
     """Its text says why."""
 
 
-class Guard:
-    """The bar is the best published score, and not the last, or small falls could add up."""
+class QualityGate:
+    """The score to match is the best published, not the last, or small falls could add up."""
 
     def __init__(
         self, examples: Sequence[tuple[str, Example]], tolerance: float | None = None
@@ -37,7 +36,7 @@ class Guard:
         self._right_before: set[int] = set()
 
     def start_from(self, published: Snapshot | None, score: GuardScore | None) -> None:
-        """Set the bar by the last published snapshot, if it can be read, and its recorded score."""
+        """Start from the last published snapshot, if it can be read, and its recorded score."""
         self._right_before = self._right(published) if published else set()
         recorded = score.best if score and score.digest == self._digest else 0
         self._best = max(len(self._right_before), recorded)
@@ -57,9 +56,5 @@ class Guard:
         return GuardScore(self._digest, total, len(right), self._best)
 
     def _right(self, snapshot: Snapshot) -> set[int]:
-        answers = answer_each(snapshot.parser, list(map(as_heard, self._examples)))
-        return {
-            index
-            for index, (example, answer) in enumerate(zip(self._examples, answers, strict=True))
-            if isinstance(answer, Result) and is_right(example, answer)
-        }
+        answers = enumerate(protocols.answer(snapshot.parser, self._examples))
+        return {index for index, answer in answers if is_right(*answer)}

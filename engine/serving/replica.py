@@ -6,18 +6,17 @@ import time
 from collections import Counter
 from typing import Self
 
-import msgspec
-
 from sluice.engine.pipeline import parser
 from sluice.engine.runtime.threads import Ticker
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.messages import Request
 from sluice.engine.schema.results import Result
 from sluice.engine.serving.feeds import Feed
-from sluice.engine.storage.snapshot import Snapshot, Utterance, answer_each
+from sluice.engine.storage.snapshot import Parsable, Snapshot
 from sluice.engine.storage.status import RECENT_REJECTIONS, Reporter, Status
 from sluice.engine.streaming.protocols import Batch, Deliver, Outcome, Positions, Receipt
 from sluice.state.errors import SluiceError, StateError
+from sluice.state.retention import Rejection
 
 log = logging.getLogger(__name__)
 
@@ -29,18 +28,19 @@ class Replica(Reporter):
 
     def __init__(self, feed: Feed, *, every: float | None = 1.0) -> None:
         """Look for a newer snapshot `every` so many seconds, or else only on `refresh`."""
-        super().__init__(Status(kind="replica", running=True))
+        super().__init__()
         snapshot = feed.newer()
         if snapshot is None:
             raise StateError("there is no snapshot to answer from; publish or export one first")
         parser.warm_up()
-        self._feed = feed
-        self._snapshot = snapshot
+        self._feed, self._snapshot = feed, snapshot
         self._counting = threading.Lock()
-        self._rest_until = 0.0
-        self._ticker = None if every is None else Ticker(self._follow, every)
+        self._outcomes: Counter[type] = Counter()
+        self._rejections: list[Rejection] = []
+        self._ticker = None if every is None else Ticker(self.refresh, every, rest=_LOADING_REST)
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self, *, exact: bool = False) -> Snapshot:
+        """A replica has only the one that it was given."""
         return self._snapshot
 
     def labels(self) -> dict[str, list[str]]:
@@ -52,49 +52,42 @@ class Replica(Reporter):
             self._snapshot = self._feed.newer() or self._snapshot
         except (SluiceError, OSError) as error:
             fault = f"{error}. Still answering from version {self._snapshot.version}"
-            if fault != self._status.notes.get("model"):
+            if fault != self._notes.get("model"):
                 log.warning("%s", fault)
             self.note("model", fault)
         else:
             self.note("model", None)
 
-    def parse(self, message: Utterance) -> Result:
+    def parse(self, message: Parsable) -> Result:
         result = self._snapshot.parse(message)
         with self._counting:
-            self._status.answered += 1
+            self._outcomes[Result] += 1
         return result
 
-    def preview(self, message: Utterance) -> Result:
-        """Like `parse`, but the request is not counted."""
+    def preview(self, message: Parsable) -> Result:
         return self._snapshot.parse(message)
 
     def process(self, batch: Batch, deliver: Deliver | None = None) -> list[Outcome]:
         snapshot = self._snapshot
-        messages = [record.message for record in batch.records]
-        requests = [message for message in messages if isinstance(message, Request)]
-        answers = iter(answer_each(snapshot.parser, requests) if requests else ())
-        skipped = Receipt("skipped", None, snapshot.version)
-        outcomes: list[Outcome] = [
-            next(answers)
-            if isinstance(m, Request)
-            else m
-            if isinstance(m, MessageError)
-            else skipped
-            for m in messages
-        ]
+        requests = [r.message for r in batch.records if isinstance(r.message, Request)]
+        results, outcomes, rejected = (
+            iter(snapshot.parser.parse_many(requests)),
+            list[Outcome](),
+            [],
+        )
+        for record in batch.records:
+            if isinstance(record.message, Request):
+                outcomes.append(next(results))
+            elif isinstance(record.message, MessageError):
+                outcomes.append(record.message)
+                rejected.append(record.rejection(record.message, time.time()))
+            else:
+                outcomes.append(Receipt("skipped", None, snapshot.version))
         if deliver is not None:
             deliver(outcomes)
-        kinds = Counter(map(type, outcomes))
-        rejected = [
-            record.rejection(outcome, time.time())
-            for record, outcome in zip(batch.records, outcomes, strict=True)
-            if isinstance(outcome, MessageError)
-        ]
         with self._counting:
-            self._status.answered += kinds[Result]
-            self._status.skipped += kinds[Receipt]
-            self._status.rejected += len(rejected)
-            self._status.rejections = (rejected[::-1] + self._status.rejections)[:RECENT_REJECTIONS]
+            self._outcomes.update(map(type, outcomes))
+            self._rejections = (rejected[::-1] + self._rejections)[:RECENT_REJECTIONS]
         return outcomes
 
     def positions(self) -> Positions:
@@ -102,9 +95,18 @@ class Replica(Reporter):
         return {}
 
     def status(self) -> Status:
-        snapshot = self._snapshot
-        return msgspec.structs.replace(
-            self._status, version=snapshot.version, examples=snapshot.examples
+        snapshot, outcomes = self._snapshot, self._outcomes
+        return Status(
+            kind="replica",
+            running=True,
+            version=snapshot.version,
+            examples=snapshot.examples,
+            answered=outcomes[Result],
+            skipped=outcomes[Receipt],
+            rejected=outcomes[MessageError],
+            lag=self._lag.copy(),
+            notes=self._notes.copy(),
+            rejections=list(self._rejections),
         )
 
     def close(self) -> None:
@@ -116,9 +118,3 @@ class Replica(Reporter):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-    def _follow(self) -> None:
-        if (start := time.monotonic()) >= self._rest_until:
-            spent = time.thread_time()
-            self.refresh()
-            self._rest_until = start + (1 + _LOADING_REST) * (time.thread_time() - spent)

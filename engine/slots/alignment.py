@@ -1,11 +1,13 @@
 """Finding where a text says each labelled value, so that any label can teach the slot model."""
 
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from rapidfuzz import fuzz
 
+from sluice.engine.features.gazetteer import Mention
 from sluice.engine.numeric.hashing import name_key
 from sluice.engine.numeric.tables import Array
 from sluice.engine.schema.dialogue_acts import read_item
@@ -34,8 +36,10 @@ class Alignment(NamedTuple):
 
 
 class _Text:
-    def __init__(self, text: str, tokens: Array, matches: Array) -> None:
-        self.text, self.matches = text, matches
+    def __init__(self, text: str, tokens: Array, matches: list[Mention]) -> None:
+        self.text, self.matches = text, defaultdict[int, list[Mention]](list)
+        for match in matches:
+            self.matches[match.value_key].append(match)
         self.keys: list[int] = tokens["key"].tolist()
         self.starts: list[int] = tokens["start"].tolist()
         self.ends: list[int] = tokens["end"].tolist()
@@ -68,7 +72,11 @@ class _Text:
 
 
 def align(
-    example: Example, text: str, tokens: Array, matches: Array, is_filler: Callable[[int], bool]
+    example: Example,
+    text: str,
+    tokens: Array,
+    matches: list[Mention],
+    is_filler: Callable[[int], bool],
 ) -> Alignment:
     """Spans are widened to whole tokens, and of two that overlap the longer is kept."""
     found = _Text(text, tokens, matches)
@@ -97,7 +105,7 @@ def align(
     for search in searches if from_acts else ():
         list(search)  # an item stands once, however often its value is said
     missing = [pair for pair in missing if not _take_alike(found, *pair, respaced=not from_acts)]
-    if len(missing) == 1 and not from_acts and _take_strange(found, *missing[0], is_filler):
+    if len(missing) == 1 and not from_acts and _take_by_elimination(found, *missing[0], is_filler):
         missing = []
     return Alignment(sorted(found.spans), missing)
 
@@ -110,13 +118,11 @@ def _spoken_keys(text: str) -> list[int]:
 
 def _take_exact(found: _Text, slot: str, value: str) -> Iterator[bool]:
     """Take each known form of the value in turn, and then each place that has its own words."""
-    own = _spoken_keys(value)
-    category, key = name_key(slot), name_key(value)
-    matches = found.matches[found.matches["value"] == key].tolist()
+    own, category = _spoken_keys(value), name_key(slot)
     forms = {
-        (start - end, start, end)
-        for its_category, _, _, start, end, _, _, supplied in matches
-        if supplied or its_category == category
+        (match.start - match.end, match.start, match.end)
+        for match in found.matches[name_key(value)]
+        if match.is_supplied or match.category == category
     }
     for _, start, end in sorted(forms):
         found_by: FoundBy = "label" if found.spoken(start, end) == own else "gazetteer"
@@ -145,13 +151,15 @@ def _take_alike(found: _Text, slot: str, value: str, *, respaced: bool) -> bool:
     return likeness >= LIKENESS and found.take(Aligned(*window, slot, value, "likeness"))
 
 
-def _take_strange(found: _Text, slot: str, value: str, is_filler: Callable[[int], bool]) -> bool:
+def _take_by_elimination(
+    found: _Text, slot: str, value: str, is_filler: Callable[[int], bool]
+) -> bool:
     """The one run of words that have never been fillers, among others that have."""
     words = [start for start, _ in found.windows(1)]
-    strange = [at for at in words if not is_filler(found.keys[at])]
-    if not 0 < len(strange) < len(words) or not _is_run(strange, words):
+    unknown = [at for at in words if not is_filler(found.keys[at])]
+    if not 0 < len(unknown) < len(words) or not _is_run(unknown, words):
         return False
-    return found.take(Aligned(strange[0], strange[-1] + 1, slot, value, "elimination"))
+    return found.take(Aligned(unknown[0], unknown[-1] + 1, slot, value, "elimination"))
 
 
 def _is_run(part: Sequence[int], whole: list[int]) -> bool:

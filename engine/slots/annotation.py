@@ -1,4 +1,4 @@
-"""From an example's labels to spans, and from spans to the gazetteer and the glossary.
+"""From an example's labels to spans, and from spans to the gazetteer and the inventory.
 
 The learner and the CRF's trainer both go through this, so they see the same spans and values.
 """
@@ -11,22 +11,24 @@ import numpy as np
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
-from sluice.engine.features.gazetteer import MISHEARING, Lexicon, Use
-from sluice.engine.features.utterance import encode_text, heard_texts
+from sluice.engine.features.gazetteer import Gazetteer, Mention, Use
+from sluice.engine.features.utterance import pack_text
 from sluice.engine.numeric.hashing import name_key
-from sluice.engine.schema.messages import Example, ValueChange
+from sluice.engine.numeric.vocabulary import OUT_OF_SCOPE, reserved_key
+from sluice.engine.schema.messages import Example, ValueChange, said_text
 from sluice.engine.slots.alignment import Aligned, align
-from sluice.engine.slots.inventory import FILLER, OFF_TOPIC, SPAN, UNLABELLED, Glossary
-from sluice.engine.text.characters import to_glyphs
+from sluice.engine.slots.bio import SPAN
+from sluice.engine.slots.inventory import FILLER, UNLABELLED, Inventory
 
 SOUNDS_ALIKE = 40  # per cent of characters that a mishearing shares with its value
+MISHEARING = 0.5  # it counts as half an example, so it has to come twice to become a form
 
 
 class Annotation(msgspec.Struct, array_like=True, gc=False):
     """What one example teaches about slots and values, in a form that can be counted or undone."""
 
     intent: int  # its key
-    text: bytes  # encoded, with the context
+    text: bytes  # packed, with the context
     words: bytes  # the key of each token
     spans: bytes | None  # None if they are not all known, and so teach the slot model nothing
     uses: list[Use]
@@ -34,35 +36,35 @@ class Annotation(msgspec.Struct, array_like=True, gc=False):
 
 
 class Annotator:
-    def __init__(self, lexicon: Lexicon, glossary: Glossary) -> None:
-        self._lexicon, self._glossary = lexicon, glossary
+    def __init__(self, gazetteer: Gazetteer, inventory: Inventory) -> None:
+        self._gazetteer, self._inventory = gazetteer, inventory
 
     def change_values(self, change: ValueChange) -> None:
         """An edit to a category reaches what examples taught the slots that it serves."""
         removed = {category: list(values) for category, values in change.remove_values.items()}
         for category, values in change.remove_values.items():
-            for slot in self._glossary.served_by(name_key(category)):
+            for slot in self._inventory.served_by(name_key(category)):
                 removed.setdefault(slot, []).extend(values)
         for category, gone in removed.items():
-            self._lexicon.remove(category, gone)
+            self._gazetteer.remove(category, gone)
         for category, supplied in change.values.items():
-            self._lexicon.supply(category, supplied)
-            for slot in self._glossary.served_by(name_key(category)):
-                self._lexicon.restore(slot, supplied)
+            self._gazetteer.supply(category, supplied)
+            for slot in self._inventory.served_by(name_key(category)):
+                self._gazetteer.readmit(slot, supplied)
 
     def annotate(self, example: Example) -> tuple[Annotation, list[Aligned]]:
         """Also returns the spans, each with its value."""
-        text = heard_texts(example)[0] if example.text is None else example.text
-        tokens, matches = self._lexicon.read(to_glyphs(text))
+        text = said_text(example)
+        tokens, matches = self._gazetteer.match(text)
         spans, missing = align(example, text, tokens, matches, self._is_filler)
-        encoded, words = encode_text(text, example.context), tokens["key"].tobytes()
-        note = Annotation(_intent_key(example), encoded, words, None, [], [])
+        packed_text, words = pack_text(text, example.context), tokens["key"].tobytes()
+        note = Annotation(_intent_key(example), packed_text, words, None, [], [])
         known = defaultdict(list)
-        for category, _, _, start, end, meaning, uses, supplied in matches.tolist():
-            known[start, end].append((category, meaning, uses, supplied))
+        for match in matches:
+            known[match.start, match.end].append(match)
         packed, resolved = b"", []
         for span in spans:
-            slot = self._glossary.slots.number(span.slot)
+            slot = self._inventory.slots.number(span.slot)
             form = text[tokens["start"][span.start] : tokens["end"][span.end - 1]]
             value = self._add_value(note, span, slot, form, known[span.start, span.end])
             resolved.append(span._replace(value=value))
@@ -77,11 +79,11 @@ class Annotator:
         return note, resolved
 
     def count(self, note: Annotation, amount: int) -> None:
-        self._lexicon.count(note.uses, amount)
-        glossary = self._glossary
+        self._gazetteer.count(note.uses, amount)
+        inventory = self._inventory
         if note.listed:
             categories, slots = np.array(note.listed).T.copy()
-            glossary.listed.add(categories, slots, amount)
+            inventory.by_category.add(categories, slots, amount)
         if note.spans is None:
             return
         words = np.frombuffer(note.words, np.int64).copy()
@@ -89,42 +91,37 @@ class Annotator:
         for start, end, slot in np.frombuffer(note.spans, SPAN).tolist():
             roles[start:end] = slot
             used.append(slot)
-        glossary.roles.add(words, roles, amount)
+        inventory.by_word.add(words, roles, amount)
         if used:
-            glossary.taken.add(np.full(len(used), note.intent), np.array(used), amount)
-            glossary.slots.support(used, amount)
+            inventory.by_intent.add(np.full(len(used), note.intent), np.array(used), amount)
+            inventory.slots.support(used, amount)
 
     def is_value(self, slot: str, value: str) -> bool:
-        return self._lexicon.meanings.get(value, name_key(slot)) is not None
+        return self._gazetteer.values.get(value, name_key(slot)) is not None
 
     def _is_filler(self, word: int) -> bool:
-        roles = self._glossary.roles.row(word).tolist()
-        return any(slot == FILLER and uses > 0 for slot, uses, _ in roles)
+        roles = self._inventory.by_word.row(word).tolist()
+        return any(slot == FILLER and uses > 0 for slot, uses in roles)
 
     def _add_value(
-        self,
-        note: Annotation,
-        span: Aligned,
-        slot: int,
-        form: str,
-        known: list[tuple[int, int, float, int]],
+        self, note: Annotation, span: Aligned, slot: int, form: str, known: list[Mention]
     ) -> str:
         """A span with no value of its own takes the one that its words already have."""
-        own, names = name_key(span.slot), self._lexicon.meanings.names
+        own, names = name_key(span.slot), self._gazetteer.values.names
         here = [
-            (category == own, supplied, uses, category, names[meaning])
-            for category, meaning, uses, supplied in known
-            if supplied or category == own
+            (m.category == own, m.is_supplied, m.uses, m.category, names[m.value_number])
+            for m in known
+            if m.is_supplied or m.category == own
         ]
         value = span.value
         if value is None:
-            fitting = [m for m in here if m[0] or span.slot in self._glossary.served_by(m[3])]
+            fitting = [m for m in here if m[0] or span.slot in self._inventory.served_by(m[3])]
             value = max(fitting)[-1] if fitting else form
         holders = {category for _, _, _, category, name in here if span.value in (None, name)}
         note.listed += [(category, slot) for category in sorted(holders - {own})]
         amount = MISHEARING if span.found_by == "elimination" else 1.0
-        meaning = self._lexicon.meaning(span.slot, value)
-        note.uses.append(Use(form, meaning, amount, span.found_by != "label"))
+        number = self._gazetteer.number(span.slot, value)
+        note.uses.append(Use(form, number, amount, span.found_by != "label"))
         return value
 
     def _add_mishearings(
@@ -135,28 +132,28 @@ class Annotator:
         A form that it offers when the value was not meant loses as much, so only a mishearing
         that is mostly right stays in the gazetteer.
         """
-        tokens, matches = self._lexicon.read(to_glyphs(heard))
+        tokens, matches = self._gazetteer.match(heard)
         keys, starts, ends = (tokens[field].tolist() for field in ("key", "start", "end"))
         meant = {name_key(span.value or "") for span in spans}
-        for _, value, _, start, end, meaning, _, supplied in matches.tolist():
-            if not (supplied or value in meant or set(keys[start:end]).issubset(said)):
-                note.uses.append(
-                    Use(heard[starts[start] : ends[end - 1]], meaning, -MISHEARING, False)
-                )
+        for match in matches:
+            was_said = set(keys[match.start : match.end]).issubset(said)
+            if not (match.is_supplied or match.value_key in meant or was_said):
+                form = heard[starts[match.start] : ends[match.end - 1]]
+                note.uses.append(Use(form, match.value_number, -MISHEARING, False))
         by_place = {span[:2]: span for span in spans}
         for edit in Levenshtein.opcodes(said, keys) if spans else ():
             span = by_place.get((edit.src_start, edit.src_end))
             if span is None or span.value is None or edit.tag != "replace":
                 continue
             form = heard[starts[edit.dest_start] : ends[edit.dest_end - 1]]
-            slip = keys[edit.dest_start : edit.dest_end]
-            is_new = not any(len(self._glossary.roles.row(word)) for word in slip)
+            misheard = keys[edit.dest_start : edit.dest_end]
+            is_new = not any(len(self._inventory.by_word.row(word)) for word in misheard)
             if is_new and fuzz.ratio(form.casefold(), span.value.casefold()) >= SOUNDS_ALIKE:
-                meaning = self._lexicon.meaning(span.slot, span.value)
-                note.uses.append(Use(form, meaning, MISHEARING, True))
+                number = self._gazetteer.number(span.slot, span.value)
+                note.uses.append(Use(form, number, MISHEARING, True))
 
 
 def _intent_key(example: Example) -> int:
     if example.intent is not None:
         return name_key(example.intent)
-    return OFF_TOPIC if example.out_of_scope else UNLABELLED
+    return reserved_key(OUT_OF_SCOPE) if example.out_of_scope else UNLABELLED

@@ -8,154 +8,176 @@ a second phrase in one restaurant is a further draw from it; the empty phrase ha
 its count follows from the others and a slot that appears late needs no earlier bookkeeping.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from sluice.engine.numeric.hashing import mix, mix3, uniform
-from sluice.engine.numeric.jit import inline, step
-from sluice.engine.numeric.tables import Array, Struct, add, claim, count, find
-from sluice.engine.text.tokenizer import BLANK
-
-# The paper gives no settings. These reproduce its Table 2.
-CONCENTRATION = 1.0
-LONGEST = 80
-LENGTH_PRIOR = 0.1
-CHARACTER_PRIOR = 0.05
-ALPHABET = 32.0  # a fixed size, since a stream's alphabet is never complete
+from sluice.engine.numeric.jit import inline, no_alloc
+from sluice.engine.numeric.namespaces import CUSTOMERS, PHRASE_CHARACTER, PHRASE_LENGTH
+from sluice.engine.numeric.ops import TINY
+from sluice.engine.numeric.parameters import Positive, Size
+from sluice.engine.numeric.tables import Array, Struct, add, claim, count, find, record
+from sluice.engine.text.characters import KIND_SHIFT
+from sluice.engine.text.tokenizer import BLANK, phrase_key
 
 # `first` and `last` index `Words.characters`; `log_p` is for the caller to fill by `log_phrase`.
-PHRASE = np.dtype(
-    [("restaurant", "i8"), ("key", "i8"), ("first", "i4"), ("last", "i4"), ("log_p", "f8")]
-)
-KEYS_PER_PHRASE = 4  # and two for each character
+PHRASE = record(restaurant="i8", key="i8", first="i4", last="i4", log_p="f8")
+MODEL_CELL = record(key="<i8", count="<i4", atoms="<i4")  # observations, and the tables of G1
+RESTAURANT_CELL = record(key="<i8", count="<i4", repeats="<i4")  # phrases, and second ones
+KEYS_PER_PHRASE, KEYS_PER_CHARACTER = 4, 2  # that `observe` may add
 
-_CUSTOMERS, _LENGTH, _CHARACTER = range(41, 44)
+
+class HdpsmParameters(NamedTuple):
+    """The paper gives no settings. These reproduce its Table 2."""
+
+    concentration: Positive = 1.0
+    longest: Size = 80  # characters; all longer phrases count as one length
+    length_prior: Positive = 0.1
+    character_prior: Positive = 0.05
+    alphabet: Positive = 32.0  # a fixed size, since a stream's alphabet is never complete
+
+
+class Hdpsm(NamedTuple):
+    cells: Array
+    key: int
+    all_empty: float  # the sum of `log_empty` over its restaurants
+    parameters: HdpsmParameters
 
 
 @inline
-def _empties(cells: Array, model: int, restaurant: int) -> tuple[float, float]:
-    """How often a restaurant gave the empty phrase, and how many phrases it has given in all.
-
-    A model's cell counts observations and atoms; a restaurant's, its phrases and repeats.
-    """
-    atoms, own = cells[find(cells, model)]["second"], cells[find(cells, restaurant)]
-    empty = max(0.0, np.float64(atoms) - own["first"] + own["second"])
-    return empty, empty + own["first"]
+def set_phrase(phrase: Struct, restaurant: int, tokens: Array, start: int, end: int) -> None:
+    phrase["restaurant"], phrase["key"] = restaurant, phrase_key(tokens, start, end)
+    phrase["first"], phrase["last"] = tokens[start]["first"], tokens[end - 1]["last"]
 
 
 @inline
-def _length_probability(cells: Array, restaurant: int, length: int, empty: float) -> float:
-    key, empty_tables = mix(restaurant, _LENGTH), min(empty, 1.0)
-    tables = count(cells, mix(key, min(length, LONGEST))) if length else empty_tables
-    total = count(cells, key) + empty_tables
-    return (tables + LENGTH_PRIOR) / (total + LENGTH_PRIOR * (LONGEST + 1))
+def _empties(model: Hdpsm, restaurant: int) -> tuple[float, float]:
+    """How often a restaurant gave the empty phrase, and how many phrases it has given in all."""
+    cells = model.cells
+    atoms, own = cells[find(cells, model.key)]["atoms"], cells[find(cells, restaurant)]
+    empty = max(0.0, np.float64(atoms) - own["count"] + own["repeats"])
+    return empty, empty + own["count"]
+
+
+@inline
+def _length_probability(model: Hdpsm, restaurant: int, length: int, empty: float) -> float:
+    key, empty_tables = mix(restaurant, PHRASE_LENGTH), min(empty, 1.0)
+    prior, longest = model.parameters.length_prior, model.parameters.longest
+    tables = count(model.cells, mix(key, min(length, longest))) if length else empty_tables
+    total = count(model.cells, key) + empty_tables
+    return (tables + prior) / (total + prior * (longest + 1))
 
 
 @inline
 def _history(restaurant: int, characters: Array, first: int, at: int) -> int:
     older = np.int64(characters[at - 2]) if at - 2 >= first else BLANK
     newer = np.int64(characters[at - 1]) if at - 1 >= first else BLANK
-    return mix(restaurant + _CHARACTER, int(older << 21 | newer))
+    return mix(restaurant + PHRASE_CHARACTER, int(older << KIND_SHIFT | newer))
 
 
-@step
-def log_base(cells: Array, model: int, phrase: Struct, characters: Array) -> float:
+@no_alloc
+def log_base(model: Hdpsm, phrase: Struct, characters: Array) -> float:
     """Equation 1: a length, then characters from a trigram model."""
     restaurant, first, last = phrase["restaurant"], phrase["first"], phrase["last"]
-    empty, _ = _empties(cells, model, restaurant)
-    p, log_p = _length_probability(cells, restaurant, last - first, empty), 0.0
+    empty, prior = _empties(model, restaurant)[0], model.parameters.character_prior
+    p, log_p = _length_probability(model, restaurant, last - first, empty), 0.0
     for at in range(first, last):
         history = _history(restaurant, characters, first, at)
-        total = count(cells, history)
-        seen = count(cells, mix(history, characters[at])) if total else 0
-        p *= (seen + CHARACTER_PRIOR) / (total + CHARACTER_PRIOR * ALPHABET)
-        if p < 1e-200:
+        total = count(model.cells, history)
+        seen = count(model.cells, mix(history, characters[at])) if total else 0
+        p *= (seen + prior) / (total + prior * model.parameters.alphabet)
+        if p < TINY:
             p, log_p = 1.0, log_p + np.log(p)
-    return log_p + np.log(p)  # type: ignore[no-any-return]
+    return float(log_p + np.log(p))
 
 
 @inline
-def _log_crp(customers: float, log_base: float, total: float) -> float:
+def _log_crp(model: Hdpsm, customers: float, log_base: float, total: float) -> float:
     """The predictive probability of a Dirichlet process."""
+    alpha = model.parameters.concentration
     if customers == 0:
-        return log_base + np.log(CONCENTRATION / (total + CONCENTRATION))  # type: ignore[no-any-return]
-    return np.log((customers + CONCENTRATION * np.exp(log_base)) / (total + CONCENTRATION))  # type: ignore[no-any-return]
+        return float(log_base + np.log(alpha / (total + alpha)))
+    return float(np.log((customers + alpha * np.exp(log_base)) / (total + alpha)))
 
 
 @inline
 def _customers_key(phrase: Struct) -> int:
-    return mix3(phrase["restaurant"], _CUSTOMERS, phrase["key"])
+    return mix3(phrase["restaurant"], CUSTOMERS, phrase["key"])
 
 
-@step
-def log_phrase(cells: Array, model: int, phrase: Struct, characters: Array) -> float:
+@no_alloc
+def log_phrase(model: Hdpsm, phrase: Struct, characters: Array) -> float:
     """The second line of equation 2: one phrase in its restaurant."""
-    _, draws = _empties(cells, model, phrase["restaurant"])
-    base = log_base(cells, model, phrase, characters)
-    return _log_crp(count(cells, _customers_key(phrase)), base, draws)
+    base, (_, draws) = log_base(model, phrase, characters), _empties(model, phrase["restaurant"])
+    return _log_crp(model, count(model.cells, _customers_key(phrase)), base, draws)
 
 
-@step
-def log_empty(cells: Array, model: int, restaurant: int) -> float:
-    empty, draws = _empties(cells, model, restaurant)
-    return _log_crp(empty, np.log(_length_probability(cells, restaurant, 0, empty)), draws)
+@no_alloc
+def log_empty(model: Hdpsm, restaurant: int) -> float:
+    empty, draws = _empties(model, restaurant)
+    return _log_crp(model, empty, np.log(_length_probability(model, restaurant, 0, empty)), draws)
 
 
-@step
-def is_repeat(phrases: Array, at: int) -> bool:
+@no_alloc
+def _is_repeat(phrases: Array, at: int) -> bool:
     for earlier in range(at - 1, -1, -1):
         if phrases[earlier]["restaurant"] == phrases[at]["restaurant"]:
             return True
     return False
 
 
-@step
-def _independent(cells: Array, model: int, phrases: Array, all_empty: float) -> tuple[int, float]:
+@no_alloc
+def _independent(model: Hdpsm, phrases: Array) -> tuple[int, float]:
     """An observation's key, and its log probability under G2, where slots are independent."""
-    key, log_p = 0, all_empty
+    key, log_p = 0, model.all_empty
     for at in range(len(phrases)):
         key += _customers_key(phrases[at])
         log_p += phrases[at]["log_p"]
-        if not is_repeat(phrases, at):
-            log_p -= log_empty(cells, model, phrases[at]["restaurant"])
-    return mix3(model, _CUSTOMERS, key), log_p
+        if not _is_repeat(phrases, at):
+            log_p -= log_empty(model, phrases[at]["restaurant"])
+    return mix3(model.key, CUSTOMERS, key), log_p
 
 
-@step
-def log_observation(cells: Array, model: int, phrases: Array, all_empty: float) -> float:
-    """Equation 2. `all_empty` is the sum of `log_empty` over the model's restaurants."""
-    key, base = _independent(cells, model, phrases, all_empty)
-    return _log_crp(count(cells, key), base, count(cells, model))
+@no_alloc
+def log_observation(model: Hdpsm, phrases: Array) -> float:
+    """Equation 2."""
+    key, base = _independent(model, phrases)
+    return _log_crp(model, count(model.cells, key), base, count(model.cells, model.key))
 
 
 @inline
-def _opens_table(customers: int, log_base: float, seed: int) -> bool:
-    fresh = CONCENTRATION * np.exp(log_base)
+def _opens_table(model: Hdpsm, key: int, log_base: float, seed: int) -> bool:
+    customers, fresh = count(model.cells, key), model.parameters.concentration * np.exp(log_base)
     return customers == 0 or uniform(seed) * (customers + fresh) < fresh
 
 
-@step
-def observe(
-    cells: Array, model: int, phrases: Array, characters: Array, all_empty: float, seed: int
-) -> None:
+@no_alloc
+def _seat(model: Hdpsm, phrase: Struct, characters: Array, seed: int) -> None:
+    """A phrase at a new table is also a draw from the base distribution."""
+    cells, restaurant = model.cells, phrase["restaurant"]
+    first, last = phrase["first"], phrase["last"]
+    if _opens_table(model, _customers_key(phrase), log_base(model, phrase, characters), seed):
+        add(cells, mix(restaurant, PHRASE_LENGTH), 1)
+        add(cells, mix3(restaurant, PHRASE_LENGTH, min(last - first, model.parameters.longest)), 1)
+        for at in range(first, last):
+            history = _history(restaurant, characters, first, at)
+            add(cells, history, 1)
+            add(cells, mix(history, characters[at]), 1)
+    add(cells, _customers_key(phrase), 1)
+    add(cells, restaurant, 1)
+
+
+@no_alloc
+def observe(model: Hdpsm, phrases: Array, characters: Array, seed: int) -> None:
     """One step of Algorithm 1. Tables that serve the same phrase need only their total."""
     for phrase in phrases:
-        phrase["log_p"] = log_phrase(cells, model, phrase, characters)
-    key, base = _independent(cells, model, phrases, all_empty)
-    is_new_atom = _opens_table(count(cells, key), base, mix(seed, model))
-    for at in range(len(phrases) if is_new_atom else 0):
-        phrase = phrases[at]
-        restaurant, first, last = phrase["restaurant"], phrase["first"], phrase["last"]
-        base = log_base(cells, model, phrase, characters)
-        if _opens_table(count(cells, _customers_key(phrase)), base, mix3(seed, model, at)):
-            add(cells, mix(restaurant, _LENGTH), 1)
-            add(cells, mix3(restaurant, _LENGTH, min(last - first, LONGEST)), 1)
-            for place in range(first, last):
-                history = _history(restaurant, characters, first, place)
-                add(cells, history, 1)
-                add(cells, mix(history, characters[place]), 1)
-        add(cells, _customers_key(phrase), 1)
-        add(cells, restaurant, 1)
-        cells[claim(cells, restaurant)]["second"] += is_repeat(phrases, at)
+        phrase["log_p"] = log_phrase(model, phrase, characters)
+    cells, (key, base) = model.cells, _independent(model, phrases)
+    if _opens_table(model, key, base, mix(seed, model.key)):
+        for at, phrase in enumerate(phrases):
+            _seat(model, phrase, characters, mix3(seed, model.key, at))
+            cells[claim(cells, phrase["restaurant"])]["repeats"] += _is_repeat(phrases, at)
+        cells[claim(cells, model.key)]["atoms"] += 1
     add(cells, key, 1)
-    add(cells, model, 1)
-    cells[claim(cells, model)]["second"] += is_new_atom
+    add(cells, model.key, 1)

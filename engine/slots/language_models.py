@@ -4,47 +4,66 @@ Values: a Dirichlet process over a word bigram of the slot. Fillers: a word trig
 intent, in which each span is one token, its slot's name. Both end in a cost per character.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
+from sluice.engine.numeric import namespaces as ns
 from sluice.engine.numeric.hashing import mix, mix3
-from sluice.engine.numeric.jit import inline, step
-from sluice.engine.numeric.tables import Array, add, count
+from sluice.engine.numeric.jit import inline, no_alloc
+from sluice.engine.numeric.namespaces import EDGE
+from sluice.engine.numeric.ops import TINY
+from sluice.engine.numeric.parameters import Count, Positive
+from sluice.engine.numeric.tables import Array, Struct, add, count, record
 from sluice.engine.numeric.witten_bell import count_distinct, smoothed, tally
-from sluice.engine.text.tokenizer import EDGE, phrase_key
+from sluice.engine.text.tokenizer import phrase_key
 
 KEYS_PER_TOKEN = 32  # that `count_frame` may add, and one for each pair of span and context item
-CHARACTER_COST = 1.6  # nats for each character of a word that was never seen
-# Probabilities before any count: of a slot's name as the next token, of an end, and of a shape.
-SLOT_PRIOR, END_PRIOR, SHAPE_PRIOR = 0.01, 0.2, 0.01
-REPEAT_PRIOR = 0.02
+UNIGRAM = record(anywhere="f8", as_filler="f8", as_value="f8")  # a token's probabilities
+_LOWEST_LOG = -600.0  # whose exponential is still above zero
 
-ANYWHERE, AS_FILLER, AS_VALUE, UNIGRAMS = range(4)
-_WORDS, _FILLERS, _VALUES, _PHRASES, _SEQUENCE, _BEFORE, _SHAPES, _ASKED, _SET = range(61, 70)
-_REPEATS, _SHAPED = 70, 74
+
+class Priors(NamedTuple):
+    """What the models assume before any count."""
+
+    character_cost: Positive = 1.6  # nats for each character of a word that was never seen
+    word_edges: Count = 2  # such a word also pays for where it starts and ends
+    longest_word: Count = 20  # characters that it pays for, so that a URL is not impossible
+    slot: Positive = 0.01  # the probability of a slot's name as the next token
+    end: Positive = 0.2  # of the end of a text or a value
+    shape: Positive = 0.01
+    repeat: Positive = 0.02  # pseudo-count of a slot that comes twice in one text
+    slot_set: Positive = 0.5  # pseudo-count of each set of slots
+    supplied: Positive = 10.0  # pseudo-total that keeps a supplied value modest among few examples
+
+
+class LanguageModels(NamedTuple):
+    cells: Array
+    priors: Priors
 
 
 @inline
-def _once(cells: Array, history: int) -> float:
-    """About the probability of an outcome that was seen once."""
-    return 1.0 / (count(cells, history) + 10.0)
+def _as_if_seen_once(model: LanguageModels, history: int) -> float:
+    return 1.0 / (count(model.cells, history) + model.priors.supplied)
 
 
-@step
-def fill_unigrams(cells: Array, tokens: Array, matches: Array, unigrams: Array) -> None:
-    """Each token's probability anywhere, as a filler, and in a value.
+@no_alloc
+def fill_unigrams(model: LanguageModels, tokens: Array, matches: Array, unigrams: Array) -> None:
+    """A word of a supplied value counts as seen once, or it would be too rare to be a filler.
 
-    A word of a supplied value counts as seen once, or it would be too strange to be a filler.
+    `unigrams` starts as zeros.
     """
-    unigrams[ANYWHERE, :] = 0.0
+    cells, priors = model
     for match in matches:
-        if match["supplied"]:
-            unigrams[ANYWHERE, match["start"] : match["end"]] = _once(cells, _WORDS)
-    for at in range(len(tokens)):
+        if match["is_supplied"]:
+            for unigram in unigrams[match["start"] : match["end"]]:
+                unigram["anywhere"] = _as_if_seen_once(model, ns.ALL_WORDS)
+    for at, unigram in enumerate(unigrams):
         word, length = tokens[at]["key"], tokens[at]["last"] - tokens[at]["first"]
-        anywhere = smoothed(cells, _WORDS, word, np.exp(-CHARACTER_COST * (2 + min(length, 20))))
-        unigrams[ANYWHERE, at] = anywhere = max(anywhere, unigrams[ANYWHERE, at])
-        unigrams[AS_FILLER, at] = smoothed(cells, _FILLERS, word, anywhere)
-        unigrams[AS_VALUE, at] = smoothed(cells, _VALUES, word, anywhere)
+        cost = priors.character_cost * (priors.word_edges + min(length, priors.longest_word))
+        p = max(smoothed(cells, ns.ALL_WORDS, word, np.exp(-cost)), unigram["anywhere"])
+        unigram["anywhere"], unigram["as_filler"] = p, smoothed(cells, ns.FILLER_WORDS, word, p)
+        unigram["as_value"] = smoothed(cells, ns.VALUE_WORDS, word, p)
 
 
 @inline
@@ -55,114 +74,128 @@ def _next_symbol(slots: Array, tokens: Array, spans: Array, at: int, span: int) 
     return tokens[at]["key"] if at < len(tokens) else EDGE, 0
 
 
-@step
+@no_alloc
 def log_fillers(
-    cells: Array, intent: int, slots: Array, tokens: Array, spans: Array, unigrams: Array
+    model: LanguageModels, intent: int, slots: Array, tokens: Array, spans: Array, unigrams: Array
 ) -> float:
-    unigram, older, newer, at, span = mix(_SEQUENCE, intent), EDGE, EDGE, 0, 0
-    product, log_p = 1.0, 0.0
+    unigram, older, newer, at, span = mix(ns.SEQUENCE, intent), EDGE, EDGE, 0, 0
+    (cells, priors), product, log_p = model, 1.0, 0.0
     while at <= len(tokens):
         symbol, covered = _next_symbol(slots, tokens, spans, at, span)
-        p = SLOT_PRIOR if covered else unigrams[AS_FILLER, at] if at < len(tokens) else END_PRIOR
+        p = (
+            priors.slot
+            if covered
+            else unigrams[at]["as_filler"]
+            if at < len(tokens)
+            else priors.end
+        )
         bigram = mix(unigram, newer + 1)
         p = smoothed(cells, bigram, symbol, smoothed(cells, unigram, symbol, p))
         product *= smoothed(cells, mix(bigram, older + 1), symbol, p)
-        if product < 1e-200:
+        if product < TINY:
             product, log_p = 1.0, log_p + np.log(product)
         older, newer, at, span = newer, symbol, at + max(1, covered), span + (covered > 0)
     return float(log_p + np.log(product))
 
 
-@step
-def log_spelt_out(
-    cells: Array, slot: int, tokens: Array, start: int, end: int, unigrams: Array
-) -> float:
+@no_alloc
+def log_value_words(model: LanguageModels, slot: int, tokens: Array, unigrams: Array) -> float:
     """A value word by word, as if it were new."""
-    unigram, previous, log_p = mix(_VALUES, slot), EDGE, 0.0
-    for at in range(start, end + 1):
-        word, p = (tokens[at]["key"], unigrams[AS_VALUE, at]) if at < end else (EDGE, END_PRIOR)
+    (cells, priors), unigram, previous, log_p = model, mix(ns.VALUE_WORDS, slot), EDGE, 0.0
+    for at in range(len(tokens) + 1):
+        word, p = EDGE, priors.end
+        if at < len(tokens):
+            word, p = tokens[at]["key"], unigrams[at]["as_value"]
         p = smoothed(cells, mix(unigram, previous + 1), word, smoothed(cells, unigram, word, p))
         previous, log_p = word, log_p + np.log(p)
     return log_p
 
 
 @inline
-def log_value(cells: Array, slot: int, phrase: int, spelt_out: float, supplied: bool) -> float:
-    """A value as a whole. One that a user supplied counts about as much as one seen once."""
-    history = mix(_PHRASES, slot)
-    p = smoothed(cells, history, phrase, np.exp(max(spelt_out, -600.0)))
-    return float(np.log(p + supplied * _once(cells, history)))
+def log_value(model: LanguageModels, slot: int, phrase: int, words: float, supplied: bool) -> float:
+    """A value as a whole, given `log_value_words`. A supplied one counts as seen about once."""
+    history = mix(ns.PHRASES, slot)
+    p = smoothed(model.cells, history, phrase, np.exp(max(words, _LOWEST_LOG)))
+    return float(np.log(p + supplied * _as_if_seen_once(model, history)))
 
 
 @inline
-def _lift(cells: Array, history: int, outcome: int, p: float) -> float:
+def _lift(model: LanguageModels, history: int, outcome: int, p: float) -> float:
     """The log of how much likelier an outcome is after this history than it is in general."""
-    return float(np.log(smoothed(cells, history, outcome, p) / p))
+    return float(np.log(smoothed(model.cells, history, outcome, p) / p))
 
 
-@step
-def lead_in_lift(cells: Array, slot: int, tokens: Array, start: int, unigrams: Array) -> float:
+@no_alloc
+def previous_word_lift(
+    model: LanguageModels, slot: int, tokens: Array, start: int, unigrams: Array
+) -> float:
     """How well the word before a span suits its slot."""
+    history = mix(ns.PREVIOUS_WORD, slot)
     if start == 0:
-        return _lift(cells, mix(_BEFORE, slot), EDGE, END_PRIOR)
-    return _lift(cells, mix(_BEFORE, slot), tokens[start - 1]["key"], unigrams[ANYWHERE, start - 1])
+        return _lift(model, history, EDGE, model.priors.end)
+    return _lift(model, history, tokens[start - 1]["key"], unigrams[start - 1]["anywhere"])
 
 
 @inline
-def log_repeat_rate(cells: Array, slot: int) -> float:
+def log_repeat_rate(model: LanguageModels, slot: int) -> float:
     """How often a slot that is there at all is there again."""
-    repeats, spans = count(cells, mix(_REPEATS, slot)), count(cells, mix(_PHRASES, slot))
-    return float(np.log((repeats + REPEAT_PRIOR) / (spans + 1)))
+    repeats = count(model.cells, mix(ns.REPEATS, slot)) + model.priors.repeat
+    return float(np.log(repeats / (count(model.cells, mix(ns.PHRASES, slot)) + 1)))
 
 
-@step
-def shape_lift(cells: Array, slot: int, tokens: Array, start: int, end: int) -> float:
+@no_alloc
+def shape_lift(model: LanguageModels, slot: int, tokens: Array) -> float:
     lift = 0.0
-    for at in range(start, end):
-        shape = tokens[at]["shape"]
-        lift += _lift(
-            cells, mix(_SHAPES, slot), shape, smoothed(cells, _SHAPES, shape, SHAPE_PRIOR)
-        )
+    for token in tokens:
+        p = smoothed(model.cells, ns.SHAPES, token["shape"], model.priors.shape)
+        lift += _lift(model, mix(ns.SHAPES, slot), token["shape"], p)
     return lift
 
 
-@step
-def context_lift(cells: Array, slot: int, context: Array) -> float:
+@no_alloc
+def context_lift(model: LanguageModels, slot: int, context: Array) -> float:
     """How much likelier the slot is after the system's last act, averaged over its items."""
-    p, lift = smoothed(cells, _ASKED, slot, SLOT_PRIOR), 0.0
+    p, lift = smoothed(model.cells, ns.SLOT_CONTEXT, slot, model.priors.slot), 0.0
     for at in range(0, len(context), 2):
-        lift += _lift(cells, mix(_ASKED, context[at]), slot, p)
-    return 2 * lift / max(2, len(context))
+        lift += _lift(model, mix(ns.SLOT_CONTEXT, context[at]), slot, p)
+    return lift / max(1, len(context) // 2)
 
 
-@step
-def slot_set_key(intent: int, slots: Array, spans: Array) -> int:
+@no_alloc
+def _slot_set_key(intent: int, slots: Array, spans: Array) -> int:
     members = 0
     for span in spans:
         members += slots[span["slot"]]["key"]
-    return mix3(_SET, intent, members)
+    return mix3(ns.SLOT_SET, intent, members)
 
 
-@step
-def _count_span(cells: Array, slot: int, tokens: Array, start: int, end: int, amount: int) -> None:
-    tally(cells, mix(_BEFORE, slot), tokens[start - 1]["key"] if start else EDGE, amount)
-    shaped = mix3(_SHAPED, slot, phrase_key(tokens, start, end))
+@inline
+def log_slot_set(model: LanguageModels, intent: int, slots: Array, spans: Array) -> float:
+    times = count(model.cells, _slot_set_key(intent, slots, spans))
+    return float(np.log(times + model.priors.slot_set))
+
+
+@no_alloc
+def _count_span(cells: Array, slot: int, tokens: Array, span: Struct, amount: int) -> None:
+    start, end = span["start"], span["end"]
+    tally(cells, mix(ns.PREVIOUS_WORD, slot), tokens[start - 1]["key"] if start else EDGE, amount)
+    shaped = mix3(ns.SHAPED_PHRASE, slot, phrase_key(tokens, start, end))
     for at in range(start, end):
         shaped = mix(shaped, tokens[at]["shape"])
     first_or_last = count_distinct(cells, shaped, amount)
     for at in range(start, end):
-        tally(cells, mix(_SHAPES, slot), tokens[at]["shape"], first_or_last)
-    amount = tally(cells, mix(_PHRASES, slot), phrase_key(tokens, start, end), amount)
-    unigram, previous = mix(_VALUES, slot), EDGE
+        tally(cells, mix(ns.SHAPES, slot), tokens[at]["shape"], first_or_last)
+    amount = tally(cells, mix(ns.PHRASES, slot), phrase_key(tokens, start, end), amount)
+    unigram, previous = mix(ns.VALUE_WORDS, slot), EDGE
     for at in range(start, end + 1):
         word = tokens[at]["key"] if at < end else EDGE
         new = tally(cells, unigram, word, tally(cells, mix(unigram, previous + 1), word, amount))
         if at < end:
-            tally(cells, _VALUES, word, new)
+            tally(cells, ns.VALUE_WORDS, word, new)
         previous = word
 
 
-@step
+@no_alloc
 def count_frame(
     cells: Array,
     intent: int,
@@ -173,25 +206,25 @@ def count_frame(
     amount: int,
 ) -> None:
     """Learn one labelled text, or with a negative amount, unlearn it."""
-    unigram, older, newer, at, span = mix(_SEQUENCE, intent), EDGE, EDGE, 0, 0
+    unigram, older, newer, at, span = mix(ns.SEQUENCE, intent), EDGE, EDGE, 0, 0
     while at <= len(tokens):
         symbol, covered = _next_symbol(slots, tokens, spans, at, span)
         bigram = mix(unigram, newer + 1)
         new = tally(cells, bigram, symbol, tally(cells, mix(bigram, older + 1), symbol, amount))
         tally(cells, unigram, symbol, new)
         if covered:
-            _count_span(cells, symbol, tokens, at, at + covered, amount)
+            _count_span(cells, symbol, tokens, spans[span], amount)
             is_repeat = False
             for earlier in spans[:span]:
                 is_repeat |= earlier["slot"] == spans[span]["slot"]
-            add(cells, mix(_REPEATS, symbol), amount * is_repeat)
-            tally(cells, _ASKED, symbol, amount)
+            add(cells, mix(ns.REPEATS, symbol), amount * is_repeat)
+            tally(cells, ns.SLOT_CONTEXT, symbol, amount)
             for item in range(0, len(context), 2):
-                tally(cells, mix(_ASKED, context[item]), symbol, amount)
+                tally(cells, mix(ns.SLOT_CONTEXT, context[item]), symbol, amount)
         elif at < len(tokens):
-            tally(cells, _FILLERS, symbol, new)
+            tally(cells, ns.FILLER_WORDS, symbol, new)
         older, newer, at, span = newer, symbol, at + max(1, covered), span + (covered > 0)
     for token in tokens:
-        tally(cells, _WORDS, token["key"], amount)
-        tally(cells, _SHAPES, token["shape"], amount)
-    add(cells, slot_set_key(intent, slots, spans), amount)
+        tally(cells, ns.ALL_WORDS, token["key"], amount)
+        tally(cells, ns.SHAPES, token["shape"], amount)
+    add(cells, _slot_set_key(intent, slots, spans), amount)

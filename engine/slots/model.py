@@ -1,37 +1,43 @@
 """The slot model's state, and how one labelled text changes it."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from sluice.engine.features.utterance import context_items, decode, most_tokens
+from sluice.engine.features.utterance import sizes_of, unpack
 from sluice.engine.numeric.hashing import mix
-from sluice.engine.numeric.jit import inline, kernel, step
-from sluice.engine.numeric.tables import Array, Counts, Document, Struct, require
-from sluice.engine.slots import hdpsm, language_models
-from sluice.engine.slots.crf.lattice import Crf, CrfTables
-from sluice.engine.slots.inventory import RESERVED_SLOTS, SPAN, Glossary, GlossaryTables
-from sluice.engine.slots.recall import remember, text_key
-from sluice.engine.text.tokenizer import phrase_key
+from sluice.engine.numeric.jit import kernel, no_alloc
+from sluice.engine.numeric.namespaces import CONTENT_HDPSM, FILLER_HDPSM
+from sluice.engine.numeric.parameters import Share
+from sluice.engine.numeric.tables import CELL, Array, Counts, Document, require, union
+from sluice.engine.slots import hdpsm, language_models, recall
+from sluice.engine.slots.bio import SPAN
+from sluice.engine.slots.crf.features import CrfParameters
+from sluice.engine.slots.hdpsm import Hdpsm, HdpsmParameters, set_phrase
+from sluice.engine.slots.inventory import RESERVED_SLOTS, Inventory, InventoryTables
+from sluice.engine.slots.language_models import LanguageModels, Priors
 
-CONTENT, FILLERS = 81, 82  # the two HDPSMs
-BEGINNING, MIDDLE, ENDING = range(3)
+BEGINNING, MIDDLE, ENDING = range(3)  # the fillers' restaurants
+_CELL = union(CELL, hdpsm.MODEL_CELL, hdpsm.RESTAURANT_CELL, recall.TEXT_CELL, recall.SPAN_CELL)
+
+
+class SlotParameters(NamedTuple):
+    serving_share: Share = 0.3  # a list serves a slot once it has held this share of its values
+    hdpsm: HdpsmParameters = HdpsmParameters()
+    priors: Priors = Priors()
+    crf: CrfParameters = CrfParameters()
 
 
 class SlotTables(NamedTuple):
-    glossary: GlossaryTables
-    counts: Array  # of the HDPSMs and the word-level models
-    all_empty: Array  # for each HDPSM, the log probability that all its slots are empty
-    crf: CrfTables
+    """The HDPSMs, the language models and the recalled spans share one table of cells."""
+
+    inventory: InventoryTables
+    content: Hdpsm
+    fillers: Hdpsm
+    words: LanguageModels
 
 
-@inline
-def set_phrase(phrase: Struct, restaurant: int, tokens: Array, start: int, end: int) -> None:
-    phrase["restaurant"], phrase["key"] = restaurant, phrase_key(tokens, start, end)
-    phrase["first"], phrase["last"] = tokens[start]["first"], tokens[end - 1]["last"]
-
-
-@step
+@no_alloc
 def filler_phrases(tokens: Array, spans: Array, phrases: Array) -> int:
     """What lies before, between and after the spans (section 4.1). Counts those not empty."""
     size = 0
@@ -40,7 +46,7 @@ def filler_phrases(tokens: Array, spans: Array, phrases: Array) -> int:
         end = spans[gap]["start"] if gap < len(spans) else len(tokens)
         if start < end:
             position = BEGINNING if gap == 0 else MIDDLE if gap < len(spans) else ENDING
-            set_phrase(phrases[size], mix(FILLERS, position), tokens, start, end)
+            set_phrase(phrases[size], mix(FILLER_HDPSM, position), tokens, start, end)
             size += 1
     return size
 
@@ -49,72 +55,79 @@ def filler_phrases(tokens: Array, spans: Array, phrases: Array) -> int:
 def _count_words(
     cells: Array, slots: Array, intent: int, text: bytes, held: bytes, amount: int
 ) -> None:
-    speech = decode(text, 0)
-    spans = np.frombuffer(held, SPAN)
-    tokens, context = speech.words.tokens, speech.context
-    language_models.count_frame(cells, intent, slots, tokens, spans, context, amount)
-    remember(cells, text_key(intent, tokens, context), spans, amount)
+    (words, _, context, _), spans = unpack(text, 0), np.frombuffer(held, SPAN)
+    language_models.count_frame(cells, intent, slots, words.tokens, spans, context, amount)
+    recall.remember(cells, recall.text_key(intent, words.tokens, context), spans, amount)
 
 
 @kernel
 def _observe(
-    cells: Array, slots: Array, all_empty: Array, text: bytes, held: bytes, seed: int
-) -> None:
-    tokens, _, characters = decode(text, 0).words
-    spans = np.frombuffer(held, SPAN)
+    content: Hdpsm, fillers: Hdpsm, slots: Array, text: bytes, held: bytes, seed: int
+) -> tuple[float, float]:
+    """Returns each HDPSM's new `all_empty`."""
+    (tokens, _, characters), spans = unpack(text, 0).words, np.frombuffer(held, SPAN)
     phrases = np.empty(len(spans) + 1, hdpsm.PHRASE)
     for at, span in enumerate(spans):
-        restaurant = mix(CONTENT, slots[span["slot"]]["key"])
+        restaurant = mix(CONTENT_HDPSM, slots[span["slot"]]["key"])
         set_phrase(phrases[at], restaurant, tokens, span["start"], span["end"])
-    hdpsm.observe(cells, CONTENT, phrases[: len(spans)], characters, all_empty[0], seed)
-    size = filler_phrases(tokens, spans, phrases)
-    hdpsm.observe(cells, FILLERS, phrases[:size], characters, all_empty[1], seed)
-    all_empty[:] = 0.0
-    for slot in range(RESERVED_SLOTS, len(slots)):
-        all_empty[0] += hdpsm.log_empty(cells, CONTENT, mix(CONTENT, slots[slot]["key"]))
+    hdpsm.observe(content, phrases[: len(spans)], characters, seed)
+    hdpsm.observe(fillers, phrases[: filler_phrases(tokens, spans, phrases)], characters, seed)
+    no_content = no_fillers = 0.0
+    for slot in slots[RESERVED_SLOTS:]:
+        no_content += hdpsm.log_empty(content, mix(CONTENT_HDPSM, slot["key"]))
     for position in range(BEGINNING, ENDING + 1):
-        all_empty[1] += hdpsm.log_empty(cells, FILLERS, mix(FILLERS, position))
+        no_fillers += hdpsm.log_empty(fillers, mix(FILLER_HDPSM, position))
+    return no_content, no_fillers
 
 
 class SlotModel:
-    def __init__(self) -> None:
-        self.glossary = Glossary()
-        self._counts = Counts()
-        self._all_empty: Array = np.zeros(2)
+    def __init__(self, parameters: SlotParameters) -> None:
+        self.inventory, self._parameters = Inventory(parameters.serving_share), parameters
+        self._counts, self._all_empty = Counts(_CELL), (0.0, 0.0)
 
-    def tables(self, crf: Crf) -> SlotTables:
-        return SlotTables(self.glossary.tables, self._counts.cells, self._all_empty, crf.tables)
+    @property
+    def tables(self) -> SlotTables:
+        words = LanguageModels(self._counts.cells, self._parameters.priors)
+        return SlotTables(self.inventory.tables, *self._hdpsms(), words)
 
     def learn(self, intent: int, text: bytes, spans: bytes, seed: int) -> None:
-        """`text` is an encoded utterance of one hypothesis, and `intent` a key."""
+        """`text` is a packed utterance of one hypothesis, and `intent` a key."""
         self._count(intent, text, spans, 1)
-        _observe(self._counts.cells, self.glossary.slots.table, self._all_empty, text, spans, seed)
+        phrases = 2 * len(spans) // SPAN.itemsize + 2
+        characters = sizes_of(text).characters
+        self._counts.reserve(
+            phrases * hdpsm.KEYS_PER_PHRASE + characters * hdpsm.KEYS_PER_CHARACTER
+        )
+        self._all_empty = _observe(*self._hdpsms(), self.inventory.slots.table, text, spans, seed)
 
     def forget(self, intent: int, text: bytes, spans: bytes) -> None:
         """Undo the word counts. The HDPSMs' seating was sampled, and stays until a relearn."""
         self._count(intent, text, spans, -1)
 
-    def _count(self, intent: int, text: bytes, spans: bytes, amount: int) -> None:
-        per_span = context_items(text) + 2 * hdpsm.KEYS_PER_PHRASE
-        for_characters = len(text) // 2  # the HDPSMs may add two keys for each glyph
-        for_spans = len(spans) // SPAN.itemsize * per_span
-        self._counts.reserve(
-            most_tokens(text) * language_models.KEYS_PER_TOKEN + for_characters + for_spans
+    def _hdpsms(self) -> tuple[Hdpsm, Hdpsm]:
+        cells, parameters, (content, fillers) = (
+            self._counts.cells,
+            self._parameters,
+            self._all_empty,
         )
-        _count_words(self._counts.cells, self.glossary.slots.table, intent, text, spans, amount)
+        return (
+            Hdpsm(cells, CONTENT_HDPSM, content, parameters.hdpsm),
+            Hdpsm(cells, FILLER_HDPSM, fillers, parameters.hdpsm),
+        )
+
+    def _count(self, intent: int, text: bytes, spans: bytes, amount: int) -> None:
+        sizes = sizes_of(text)
+        for_spans = len(spans) // SPAN.itemsize * (sizes.context_items + recall.KEYS_PER_SPAN)
+        self._counts.reserve(sizes.most_tokens * language_models.KEYS_PER_TOKEN + for_spans)
+        _count_words(self._counts.cells, self.inventory.slots.table, intent, text, spans, amount)
 
     def dump(self) -> Document:
-        return {
-            "glossary": self.glossary.dump(),
-            "counts": self._counts.dump(),
-            "all_empty": self._all_empty.tolist(),
-        }
+        inventory, counts = self.inventory.dump(), self._counts.dump()
+        return {"inventory": inventory, "counts": counts, "all_empty": list(self._all_empty)}
 
-    @classmethod
-    def load(cls, stored: Document) -> Self:
-        model = cls()
-        model.glossary = Glossary.load(stored["glossary"])
-        model._counts = Counts.load(stored["counts"])
-        model._all_empty = np.array(stored["all_empty"], np.float64)
-        require(model._all_empty.shape == (2,), "bad HDPSM totals")
-        return model
+    def restore(self, stored: Document) -> None:
+        self.inventory.restore(stored["inventory"])
+        self._counts.restore(stored["counts"])
+        content, fillers = map(float, stored["all_empty"])
+        require(np.isfinite(content + fillers), "not finite")
+        self._all_empty = content, fillers

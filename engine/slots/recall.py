@@ -1,57 +1,57 @@
 """The spans that an example gave to these very words, so that a correction never waits for a CRF.
 
-The latest labelling is kept. It is recalled while no fewer examples agree with it than disagree.
+The latest tagging is kept. It is recalled while no fewer examples agree with it than disagree.
 """
 
 from sluice.engine.numeric.hashing import mix, mix3
-from sluice.engine.numeric.jit import step
-from sluice.engine.numeric.tables import Array, add, claim, count, find
+from sluice.engine.numeric.jit import no_alloc
+from sluice.engine.numeric.namespaces import RECALLED_SPAN, RECALLED_TAGGING, RECALLED_TEXT
+from sluice.engine.numeric.tables import Array, add, claim, count, find, record
 from sluice.engine.text.tokenizer import phrase_key
 
-_TEXT, _FRAME, _SPAN = range(71, 74)
+TEXT_CELL = record(key="<i8", count="<i4", spans="<i4")  # its examples, and the latest one's spans
+SPAN_CELL = record(key="<i8", end="<u2", start="<u2", slot="<i4")
+KEYS_PER_SPAN = 1  # that `remember` may add, and two for the text
 
 
-@step
+@no_alloc
 def text_key(intent: int, tokens: Array, context: Array) -> int:
-    key = mix3(_TEXT, intent, phrase_key(tokens, 0, len(tokens)))
+    key = mix3(RECALLED_TEXT, intent, phrase_key(tokens, 0, len(tokens)))
     for at in range(0, len(context), 2):
         key = mix(key, context[at])
     return key
 
 
-@step
-def _frame_key(text: int, spans: Array) -> int:
-    key = mix(text, _FRAME)
+@no_alloc
+def _tagging_key(text: int, spans: Array) -> int:
+    key = mix(text, RECALLED_TAGGING)
     for span in spans:
         key = mix3(key, span["slot"], span["start"] << 16 | span["end"])
     return key
 
 
-@step
+@no_alloc
 def remember(cells: Array, text: int, spans: Array, amount: int) -> None:
-    """A text's cell counts its examples and holds its number of spans; each span has a cell."""
     add(cells, text, amount)
-    add(cells, _frame_key(text, spans), amount)
+    add(cells, _tagging_key(text, spans), amount)
     if amount > 0:
-        cells[claim(cells, text)]["second"] = len(spans)
-        for at in range(len(spans)):
-            cell = cells[claim(cells, mix3(text, _SPAN, at))]
-            cell["first"] = spans[at]["start"] << 16 | spans[at]["end"]
-            cell["second"] = spans[at]["slot"]
+        cells[claim(cells, text)]["spans"] = len(spans)
+        for at, span in enumerate(spans):
+            cell = cells[claim(cells, mix3(text, RECALLED_SPAN, at))]
+            cell["start"], cell["end"], cell["slot"] = span["start"], span["end"], span["slot"]
 
 
-@step
+@no_alloc
 def recall(cells: Array, text: int, slots: int, spans: Array) -> int:
     """Fill `spans`, which has a place for each token. Returns how many, or -1 for no memory."""
     held = cells[find(cells, text)]
-    size, end = held["second"], 0
-    if held["first"] == 0 or size > len(spans):
+    size, end = held["spans"], 0
+    if held["count"] == 0 or size > len(spans):
         return -1
     for at in range(size):
-        cell, span = cells[find(cells, mix3(text, _SPAN, at))], spans[at]
-        span["start"], span["end"] = cell["first"] >> 16, cell["first"] & 0xFFFF
-        span["slot"] = cell["second"]
+        cell, span = cells[find(cells, mix3(text, RECALLED_SPAN, at))], spans[at]
+        span["start"], span["end"], span["slot"] = cell["start"], cell["end"], cell["slot"]
         if not (end <= span["start"] < span["end"] <= len(spans) and 0 < span["slot"] < slots):
             return -1  # only a damaged file can hold such a span
         end = span["end"]
-    return int(size) if 2 * count(cells, _frame_key(text, spans[:size])) >= held["first"] else -1
+    return int(size) if 2 * count(cells, _tagging_key(text, spans[:size])) >= held["count"] else -1

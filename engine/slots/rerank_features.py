@@ -1,106 +1,125 @@
-"""The evidence for one reading of a text: what each model thinks of its spans and its fillers."""
+"""The features of one candidate: what each model thinks of its spans and its fillers."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sluice.engine.features.gazetteer import LexiconTables
+from sluice.engine.features.gazetteer import UNLISTED, GazetteerTables
+from sluice.engine.features.utterance import Sentence
 from sluice.engine.numeric.hashing import mix
-from sluice.engine.numeric.jit import routine, step
+from sluice.engine.numeric.jit import no_alloc, routine
+from sluice.engine.numeric.namespaces import CONTENT_HDPSM, NO_WORDS
 from sluice.engine.numeric.ops import dot
-from sluice.engine.numeric.tables import Array, Struct, count
-from sluice.engine.slots import hdpsm, language_models
-from sluice.engine.slots.crf.features import token_attributes
-from sluice.engine.slots.inventory import SPAN, resolve, spans_of
-from sluice.engine.slots.model import CONTENT, FILLERS, SlotTables, filler_phrases, set_phrase
+from sluice.engine.numeric.parameters import Weight
+from sluice.engine.numeric.tables import Array, Struct, record
+from sluice.engine.slots import hdpsm
+from sluice.engine.slots import language_models as lm
+from sluice.engine.slots.bio import SPAN, spans_of
+from sluice.engine.slots.crf.lattice import Lattice
+from sluice.engine.slots.inventory import resolve
+from sluice.engine.slots.model import SlotTables, filler_phrases
 from sluice.engine.text.characters import SOFT
-from sluice.engine.text.tokenizer import NO_WORDS, wording_key
+from sluice.engine.text.tokenizer import wording_key
 
-# The kinds of evidence. The first are about each span, and are summed over a reading's spans.
-SPANS, VALUE, SPELT_OUT, KNOWN, LEAD_IN, SHAPE, ASKED, BARRED, OF_SPANS = range(9)
-CRF, CONTENT_HDPSM, FILLER_HDPSM, FILLER_WORDS, SLOT_SET, REPEATS, KINDS = range(OF_SPANS, 15)
 
-_LONGEST_REMOVED = 16  # tokens
+class ByCrf(NamedTuple):
+    """A feature's weight with no CRF, with one trained on few texts, and with one on many."""
+
+    none: Weight = 0.0
+    immature: Weight = 0.0
+    mature: Weight = 0.0
+
+
+class RerankWeights(NamedTuple):
+    """Each feature, with its fitted weights. Those before `crf` are summed over the spans."""
+
+    spans: ByCrf = ByCrf(0.868, 1.145, 0.474)  # one for each
+    value: ByCrf = ByCrf(0.755, 0.774, 0.394)  # the log probability of the value as a whole
+    value_words: ByCrf = ByCrf(-0.475, -0.555, -0.236)  # and word by word
+    known: ByCrf = ByCrf()  # the value is in the gazetteer; this counts for intents instead
+    previous_word: ByCrf = ByCrf(0.265, 0.026, 0.096)
+    shape: ByCrf = ByCrf(0.376, 0.558, -0.183)
+    context: ByCrf = ByCrf(1.264, 0.422, 1.326)
+    barred: ByCrf = ByCrf(-1000.0, -1000.0, -1000.0)  # a rule, not fitted
+    crf: ByCrf = ByCrf(0.0, 0.277, 0.245)  # the path's score, less that of the best path
+    content_hdpsm: ByCrf = ByCrf(0.094, 0.090, 0.040)
+    filler_hdpsm: ByCrf = ByCrf(0.055, 0.029, 0.019)
+    filler_words: ByCrf = ByCrf(0.350, 0.381, 0.207)
+    slot_set: ByCrf = ByCrf(0.790, 0.678, 0.378)
+    repeats: ByCrf = ByCrf(0.148, 0.463, 0.167)
+
+
+COLUMN: Any = RerankWeights._make(range(len(RerankWeights._fields)))  # each feature's, in a vector
+
+_LONGEST_REMOVED = 16  # tokens; bounds the search for a removed value inside a span
 _WAYS = 4  # spans remembered for each first token
+_SCORED_SPAN = record(end="i4", slot="i4", log_p="f8")
 
 
-class Scene(NamedTuple):
-    """One hypothesis, with whatever its readings share."""
+class Workspace(NamedTuple):
+    """What all the candidates of one sentence share, under any intent."""
 
-    tokens: Array
-    characters: Array
-    context: Array
-    matches: Array
-    attributes: Array
+    attributes: Array  # the CRF's
     unigrams: Array
-    span_names: Array  # a span is weighed once, however many readings have it
-    span_evidence: Array  # and after its kinds, its log probability in the HDPSM
+    scored_spans: Array  # a span is scored once, however many candidates have it
+    span_features: Array
     spans: Array  # scratch
     phrases: Array  # scratch
 
 
+class Scorer(NamedTuple):
+    """All that scores the candidates of one sentence under one intent."""
+
+    model: SlotTables
+    gazetteer: GazetteerTables
+    sentence: Sentence
+    work: Workspace
+    lattice: Lattice
+    intent: int
+    weights: Array
+
+
 @routine
-def set_scene(
-    model: SlotTables, tokens: Array, characters: Array, context: Array, matches: Array
-) -> Scene:
-    unigrams = np.empty((language_models.UNIGRAMS, len(tokens)))
-    language_models.fill_unigrams(model.counts, tokens, matches, unigrams)
-    return Scene(
-        tokens,
-        characters,
-        context,
-        matches,
-        token_attributes(model.glossary, tokens, characters, context, matches),
-        unigrams,
-        np.zeros((len(tokens), _WAYS), np.int64),
-        np.empty((len(tokens), _WAYS, OF_SPANS + 1)),
-        np.empty(len(tokens), SPAN),
-        np.empty(len(tokens) + 1, hdpsm.PHRASE),
-    )
+def new_workspace(words: lm.LanguageModels, sentence: Sentence, attributes: Array) -> Workspace:
+    size, unigrams = len(attributes), np.zeros(len(attributes), lm.UNIGRAM)
+    lm.fill_unigrams(words, sentence.tokens, sentence.matches, unigrams)
+    scored, features = np.zeros((size, _WAYS), _SCORED_SPAN), np.empty((size, _WAYS, COLUMN.crf))
+    spans, phrases = np.empty(size, SPAN), np.empty(size + 1, hdpsm.PHRASE)
+    return Workspace(attributes, unigrams, scored, features, spans, phrases)
 
 
-@step
-def _holds_removed_value(
-    model: SlotTables, lexicon: LexiconTables, tokens: Array, span: Struct
-) -> bool:
-    for start in range(span["start"], span["end"] if lexicon.removals else 0):
+@no_alloc
+def _holds_removed_value(scorer: Scorer, span: Struct) -> bool:
+    for start in range(span["start"], span["end"]):
         for end in range(start + 1, min(start + _LONGEST_REMOVED, span["end"]) + 1):
-            if resolve(
-                model.glossary, lexicon, span["slot"], wording_key(tokens, start, end)
-            ).removed:
+            wording = wording_key(scorer.sentence.tokens, start, end)
+            if resolve(scorer.model.inventory, scorer.gazetteer, span["slot"], wording).is_removed:
                 return True
     return False
 
 
-@step
-def _weigh_span(
-    model: SlotTables,
-    lexicon: LexiconTables,
-    scene: Scene,
-    span: Struct,
-    phrase: Struct,
-    out: Array,
-) -> None:
-    cells, tokens, start, end = model.counts, scene.tokens, span["start"], span["end"]
-    slot = model.glossary.slots[span["slot"]]["key"]
-    wording = wording_key(tokens, start, end)
-    sense = resolve(model.glossary, lexicon, span["slot"], wording)
+@no_alloc
+def _featurize_span(scorer: Scorer, span: Struct, phrase: int, out: Array) -> None:
+    (inventory, _, _, words), gazetteer, sentence, work, _, _, _ = scorer
+    tokens, unigrams, start, end = sentence.tokens, work.unigrams, span["start"], span["end"]
+    slot, wording = inventory.slots[span["slot"]]["key"], wording_key(tokens, start, end)
+    value = resolve(inventory, gazetteer, span["slot"], wording)
     is_trim = tokens[start]["kind"] != SOFT and tokens[end - 1]["kind"] != SOFT
-    out[SPANS], out[KNOWN] = 1.0, sense.meaning >= 0 and is_trim
-    out[SPELT_OUT] = language_models.log_spelt_out(cells, slot, tokens, start, end, scene.unigrams)
-    supplied = sense.supplied and is_trim
-    out[VALUE] = language_models.log_value(cells, slot, phrase["key"], out[SPELT_OUT], supplied)
-    out[LEAD_IN] = language_models.lead_in_lift(cells, slot, tokens, start, scene.unigrams)
-    out[SHAPE] = language_models.shape_lift(cells, slot, tokens, start, end)
-    out[ASKED] = language_models.context_lift(cells, slot, scene.context)
+    is_listed = value.value_number != UNLISTED
+    by_word = lm.log_value_words(words, slot, tokens[start:end], unigrams[start:end])
+    out[COLUMN.spans], out[COLUMN.known] = 1.0, is_listed and is_trim
+    out[COLUMN.value] = lm.log_value(words, slot, phrase, by_word, value.is_supplied and is_trim)
+    out[COLUMN.value_words] = by_word
+    out[COLUMN.previous_word] = lm.previous_word_lift(words, slot, tokens, start, unigrams)
+    out[COLUMN.shape] = lm.shape_lift(words, slot, tokens[start:end])
+    out[COLUMN.context] = lm.context_lift(words, slot, sentence.context)
     # A mishearing is an ordinary word too, so it counts only after a word that leads to its slot.
-    is_stray = sense.inferred and start > 0 and out[LEAD_IN] <= 0
-    holds_removed = sense.meaning < 0 and _holds_removed_value(model, lexicon, tokens, span)
-    out[BARRED] = is_stray or holds_removed or wording == NO_WORDS
-    out[OF_SPANS] = hdpsm.log_phrase(cells, CONTENT, phrase, scene.characters)
+    is_stray = value.is_inferred and start > 0 and out[COLUMN.previous_word] <= 0
+    is_removed = gazetteer.has_removals and not is_listed and _holds_removed_value(scorer, span)
+    out[COLUMN.barred] = is_stray or is_removed or wording == NO_WORDS
 
 
-@step
+@no_alloc
 def _is_first_repeat(spans: Array, at: int) -> bool:
     """A slot is charged once for repeating: in a list of values, a third is no more surprise."""
     earlier = 0
@@ -111,49 +130,38 @@ def _is_first_repeat(spans: Array, at: int) -> bool:
     return earlier == 1
 
 
-@step
-def weigh(
-    model: SlotTables,
-    lexicon: LexiconTables,
-    scene: Scene,
-    intent: int,
-    labels: Array,
-    weights: Array,
-    out: Array,
-) -> float:
-    """Fill in all of a reading's evidence but the CRF's, and return its weighted sum.
+@no_alloc
+def score(scorer: Scorer, tags: Array, out: Array) -> float:
+    """Fill in all of a candidate's features but the CRF's, and return their weighted sum.
 
     With weights of one for the two HDPSMs and zero for the rest, this is the paper's equation 3.
     """
-    cells, slots, phrases = model.counts, model.glossary.slots, scene.phrases
-    spans = scene.spans[: spans_of(labels, scene.spans)]
-    out[:OF_SPANS] = out[REPEATS] = out[FILLER_HDPSM] = 0.0
-    for at in range(len(spans)):
-        span = spans[at]
-        start, name = span["start"], np.int64(span["slot"]) << 32 | span["end"]
-        restaurant = mix(CONTENT, slots[span["slot"]]["key"])
-        set_phrase(phrases[at], restaurant, scene.tokens, start, span["end"])
-        way = 0
-        while way < _WAYS - 1 and scene.span_names[start, way] not in (0, name):
-            way += 1
-        own = scene.span_evidence[start, way]
-        if scene.span_names[start, way] != name:
-            scene.span_names[start, way] = name
-            _weigh_span(model, lexicon, scene, span, phrases[at], own)
-        for kind in range(OF_SPANS):
-            out[kind] += own[kind]
-        phrases[at]["log_p"] = own[OF_SPANS]
+    (inventory, content, fillers, words), _, sentence, work, _, intent, weights = scorer
+    slots, tokens, phrases = inventory.slots, sentence.tokens, work.phrases
+    spans = work.spans[: spans_of(tags, work.spans)]
+    out[: COLUMN.crf] = out[COLUMN.repeats] = out[COLUMN.filler_hdpsm] = 0.0
+    for at, span in enumerate(spans):
+        start, end, slot, phrase = span["start"], span["end"], span["slot"], phrases[at]
+        hdpsm.set_phrase(phrase, mix(CONTENT_HDPSM, slots[slot]["key"]), tokens, start, end)
+        for way in range(_WAYS):
+            scored, features = work.scored_spans[start, way], work.span_features[start, way]
+            if scored["end"] == 0 or (scored["end"] == end and scored["slot"] == slot):
+                break
+        if scored["end"] != end or scored["slot"] != slot:
+            scored["end"], scored["slot"] = end, slot
+            scored["log_p"] = hdpsm.log_phrase(content, phrase, sentence.characters)
+            _featurize_span(scorer, span, phrase["key"], features)
+        phrase["log_p"] = scored["log_p"]
+        for column in range(COLUMN.crf):
+            out[column] += features[column]
         if _is_first_repeat(spans, at):
-            out[REPEATS] += language_models.log_repeat_rate(cells, slots[span["slot"]]["key"])
-    content = phrases[: len(spans)]
-    out[CONTENT_HDPSM] = hdpsm.log_observation(cells, CONTENT, content, model.all_empty[0])
-    if weights[FILLER_HDPSM] != 0:
-        fillers = phrases[: filler_phrases(scene.tokens, spans, phrases)]
-        for filler in fillers:
-            filler["log_p"] = hdpsm.log_phrase(cells, FILLERS, filler, scene.characters)
-        out[FILLER_HDPSM] = hdpsm.log_observation(cells, FILLERS, fillers, model.all_empty[1])
-    out[FILLER_WORDS] = language_models.log_fillers(
-        cells, intent, slots, scene.tokens, spans, scene.unigrams
-    )
-    out[SLOT_SET] = np.log(count(cells, language_models.slot_set_key(intent, slots, spans)) + 0.5)
+            out[COLUMN.repeats] += lm.log_repeat_rate(words, slots[slot]["key"])
+    out[COLUMN.content_hdpsm] = hdpsm.log_observation(content, phrases[: len(spans)])
+    if weights[COLUMN.filler_hdpsm] != 0:
+        gaps = phrases[: filler_phrases(tokens, spans, phrases)]
+        for gap in gaps:
+            gap["log_p"] = hdpsm.log_phrase(fillers, gap, sentence.characters)
+        out[COLUMN.filler_hdpsm] = hdpsm.log_observation(fillers, gaps)
+    out[COLUMN.filler_words] = lm.log_fillers(words, intent, slots, tokens, spans, work.unigrams)
+    out[COLUMN.slot_set] = lm.log_slot_set(words, intent, slots, spans)
     return dot(weights, out)

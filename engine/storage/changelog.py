@@ -1,6 +1,7 @@
 """From the journal's rows to a model: the steps that bring a learner up to date."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import closing
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
@@ -8,8 +9,9 @@ import msgspec
 from sluice.engine.schema.messages import Change, Example, ValueChange
 from sluice.state import journal as stored
 from sluice.state.errors import StateError
+from sluice.state.folder import StateFolder
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # `sluice examples` reads the journal without loading numba.
     from sluice.engine.training.online import Learner
 
 read_example = msgspec.json.Decoder(Example).decode
@@ -46,6 +48,12 @@ class Backlog(NamedTuple):
         totals = journal.totals
         return cls(removals, pages, totals.version, totals.last_removal, journal.database.name)
 
+    @classmethod
+    def of(cls, folder: StateFolder) -> "Backlog":
+        """The whole journal, through a connection that does not hold up the folder's writer."""
+        with closing(folder.read_journal()) as journal, journal.transaction():
+            return cls.after(0, journal)
+
     def steps(self) -> Iterator[Step]:
         # Forgetting comes first, as a replacement has the id of the example that it replaces.
         yield from (Step(version, forget=id) for version, id in self.removals)
@@ -67,8 +75,8 @@ class Backlog(NamedTuple):
             ) from None
 
 
-def replay(learner: "Learner", steps: Iterable[Step]) -> "Learner":
-    for step in steps:
+def replay(learner: "Learner", backlog: Backlog) -> "Learner":
+    for step in backlog.steps():
         step.apply(learner)
     return learner
 

@@ -3,21 +3,21 @@
 import logging
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
+from sluice.engine.pipeline.parser import Parser
 from sluice.engine.storage.changelog import Backlog, replay
+from sluice.engine.storage.migrations import read_model
 from sluice.engine.storage.status import load_activity
+from sluice.engine.training.batch import fit
+from sluice.engine.training.online import Learner
 from sluice.state import container
-from sluice.state.container import Document, FormatError
-from sluice.state.errors import StateError
+from sluice.state.errors import FormatError, StateError
 from sluice.state.folder import StateFolder
 from sluice.state.journal import Journal, Totals
-
-if TYPE_CHECKING:
-    from sluice.engine.pipeline.parser import Parser
-    from sluice.engine.training.online import Learner
+from sluice.state.migrations import Document
 
 log = logging.getLogger(__name__)
 
@@ -44,109 +44,81 @@ class Checkpoint(NamedTuple):
         container.write_atomically(folder.checkpoint, pieces, scratch=folder.scratch)
 
 
-class Recovered(NamedTuple):
-    learner: "Learner"
-    crf_version: int
-    saved: Stamp | None  # of the checkpoint that it started from
-
-
-def recover(folder: StateFolder | None, journal: Journal) -> Recovered:
-    """The learner at the journal's version, for the folder's writer."""
-    checkpoint = folder and _read_checkpoint(folder)
-    if folder and checkpoint and not checkpoint.stamp.fits(journal.totals):
+def resume(folder: StateFolder | None, journal: Journal) -> tuple[Learner, Stamp] | None:
+    """For the writer: the checkpoint's learner, brought to the journal's version, if it has one."""
+    if folder is None or (checkpoint := _read_checkpoint(folder)) is None:
+        return None
+    if not checkpoint.stamp.fits(journal.totals):
         log.warning("%s: is not of this journal; relearning from the journal", folder.checkpoint)
-        checkpoint = None
-    learner = folder and checkpoint and _load_learner(folder, checkpoint)
-    if checkpoint and learner:
-        backlog = Backlog.after(checkpoint.stamp.version, journal)
-        return Recovered(
-            replay(learner, backlog.steps()), checkpoint.stamp.crf_version, checkpoint.stamp
-        )
-    backlog = Backlog.after(0, journal)
-    with_crf = folder is not None and _had_crf(folder)
-    if folder:
-        folder.checkpoint.unlink(missing_ok=True)
-    return Recovered(relearn(backlog, with_crf=with_crf), backlog.version if with_crf else 0, None)
+        return None
+    learner = _catch_up(folder, checkpoint, Backlog.after(checkpoint.stamp.version, journal))
+    return None if learner is None else (learner, checkpoint.stamp)
 
 
-def read_parser(folder: StateFolder, *, exact: bool = False) -> "Parser":
+def read_parser(folder: StateFolder, *, exact: bool = False) -> Parser:
     """A folder's model with every journalled change, read without disturbing its writer.
 
     With `exact`, no trace of a retracted or replaced example is left, even if that takes a rebuild.
     """
-    from sluice.engine.pipeline.parser import Parser
-
-    with closing(folder.read_journal()) as journal:
-        if found := _checkpoint_and_backlog(folder, journal):
-            checkpoint, backlog = found
-            if not exact or backlog.last_removal <= checkpoint.stamp.crf_version:
-                if checkpoint.stamp.version == backlog.version:  # Then River is not needed.
-                    with suppress(StateError, KeyError):
-                        return Parser.load(checkpoint.model["parser"])
-                if learner := _load_learner(folder, checkpoint):
-                    return replay(learner, backlog.steps()).parser
-        with journal.transaction():
-            backlog = Backlog.after(0, journal)
-    return relearn(backlog, with_crf=exact or _had_crf(folder)).parser
-
-
-def relearn(backlog: Backlog, *, with_crf: bool, scratch: Path | None = None) -> "Learner":
-    """A new learner over the whole journal."""
-    from sluice.engine.training.online import Learner
-
-    learner = replay(Learner(), backlog.steps())
-    if with_crf:
-        from sluice.engine.training.batch import fit
-
-        learner.install(fit(backlog.changes(), scratch=scratch))
-    return learner
-
-
-def _checkpoint_and_backlog(
-    folder: StateFolder, journal: Journal
-) -> tuple[Checkpoint, Backlog] | None:
     # The checkpoint is read first, so that it is not ahead. It can then be too far behind, if
     # the writer has just saved another and dropped the removals in between; hence a second try.
     for _ in range(2):
         if (checkpoint := _read_checkpoint(folder)) is None:
             break
-        with journal.transaction():
-            if checkpoint.stamp.fits(journal.totals):
-                return checkpoint, Backlog.after(checkpoint.stamp.version, journal)
-    return None
+        with closing(folder.read_journal()) as journal, journal.transaction():
+            if not checkpoint.stamp.fits(journal.totals):
+                continue
+            backlog = Backlog.after(checkpoint.stamp.version, journal)
+        if not exact or backlog.last_removal <= checkpoint.stamp.crf_version:
+            if checkpoint.stamp.version == backlog.version:  # Then River is not needed.
+                with suppress(StateError):
+                    return Parser.load(checkpoint.model)
+            if learner := _catch_up(folder, checkpoint, backlog):
+                return learner.parser
+        break
+    return relearn(Backlog.of(folder), with_crf=exact or had_crf(folder)).parser
 
 
-def _had_crf(folder: StateFolder) -> bool:
-    return load_activity(folder).crf_version > 0
+def relearn(backlog: Backlog, *, with_crf: bool, scratch: Path | None = None) -> Learner:
+    """A new learner over the whole journal."""
+    learner = replay(Learner(), backlog)
+    if with_crf:
+        learner.install(fit(backlog.changes(), scratch=scratch))
+    return learner
+
+
+def had_crf(folder: StateFolder) -> bool:
+    """Where nothing says so either way, the model gets one."""
+    activity = load_activity(folder)
+    return activity is None or activity.crf_built_at is not None or activity.crf_version > 0
 
 
 def _read_checkpoint(folder: StateFolder) -> Checkpoint | None:
-    """The journal is the truth, so an old or damaged checkpoint costs only time."""
+    """The journal is the truth, so a damaged checkpoint costs only time."""
     path = folder.checkpoint
     if not path.exists():
         return None
     try:
-        summary, model = container.unpack(
+        summary, model = read_model(
             "checkpoint", container.read_file(path, "checkpoint"), str(path)
         )
         return Checkpoint(msgspec.convert(summary, Stamp), model)
     except FormatError as error:
-        if error.is_newer:
-            raise StateError(f"{error}, or delete this file to relearn from the journal") from None
-        log.info("%s: is of an older format; relearning from the journal", path)
+        raise StateError(f"{error}, or delete this file to relearn from the journal") from None
     except (StateError, msgspec.ValidationError) as error:
         _warn_of_damage(folder, error)
-    return None
+        return None
 
 
-def _load_learner(folder: StateFolder, checkpoint: Checkpoint) -> "Learner | None":
-    from sluice.engine.training.online import Learner
-
+def _catch_up(folder: StateFolder, checkpoint: Checkpoint, backlog: Backlog) -> Learner | None:
+    if "learner" not in checkpoint.model:  # A migration could not carry it over.
+        return None
     try:
-        return Learner.load(checkpoint.model)
+        learner = Learner.load(checkpoint.model)
     except StateError as error:
         _warn_of_damage(folder, error)
         return None
+    return replay(learner, backlog)
 
 
 def _warn_of_damage(folder: StateFolder, error: Exception) -> None:

@@ -1,20 +1,21 @@
 """An immutable model, for other threads, replicas and exported files."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from sluice.engine.pipeline.parser import Parser
-from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.messages import Example, Request
 from sluice.engine.schema.results import Result
 from sluice.engine.schema.validation import read_request
+from sluice.engine.storage.checkpoint import read_parser
+from sluice.engine.storage.migrations import read_model
 from sluice.state import container
 from sluice.state.errors import StateError
 from sluice.state.folder import StateFolder, check_not_state
 
-Utterance = str | Mapping[str, Any] | Request | Example
+Parsable = str | Mapping[str, Any] | Request | Example
 
 
 class Snapshot:
@@ -29,14 +30,12 @@ class Snapshot:
         """Read a snapshot file, or a state folder as it stands. Raises StateError."""
         path = Path(path)
         if path.is_dir():
-            from sluice.engine.storage.checkpoint import read_parser
-
             return cls(read_parser(StateFolder(path)))
         return cls.from_bytes(container.read_file(path, "snapshot"), str(path))
 
     @classmethod
     def from_bytes(cls, data: bytes, name: str = "the snapshot") -> "Snapshot":
-        _, model = container.unpack("snapshot", data, name)
+        _, model = read_model("snapshot", data, name)
         try:
             return cls(Parser.load(model))
         except StateError as error:
@@ -55,11 +54,11 @@ class Snapshot:
         """The names in use, under "intents", "slots" and "acts"."""
         return self.parser.labels()
 
-    def parse(self, message: Utterance) -> Result:
+    def parse(self, message: Parsable) -> Result:
         """Parse a text or a message, whose labels are ignored. Raises MessageError."""
         return self.parser.parse(read_request(message))
 
-    def parse_many(self, messages: Iterable[Utterance]) -> list[Result]:
+    def parse_many(self, messages: Iterable[Parsable]) -> list[Result]:
         """The same answers as `parse`, in order, and faster."""
         return self.parser.parse_many(read_requests(messages))
 
@@ -82,17 +81,7 @@ class Snapshot:
         return container.pack("snapshot", summary, self.parser.dump())
 
 
-def read_requests(messages: Iterable[Utterance]) -> list[Request]:
+def read_requests(messages: Iterable[Parsable]) -> list[Request]:
     if isinstance(messages, str | Mapping):
         raise TypeError("parse_many takes a list of texts or messages; use parse for one")
     return [read_request(message) for message in messages]
-
-
-def answer_each(parser: Parser, requests: Sequence[Request]) -> Sequence[Result | MessageError]:
-    """Like `parse_many`, but a request that cannot be parsed costs the others nothing."""
-    try:
-        return parser.parse_many(requests) if len(requests) > 1 else [parser.parse(requests[0])]
-    except MessageError as error:
-        if len(requests) == 1:
-            return [error.of_message(requests[0].id, is_request=True)]
-        return [answer_each(parser, [request])[0] for request in requests]

@@ -1,6 +1,5 @@
 """The status of a learner, a replica or a stored model. Reading one loads no model."""
 
-import threading
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -9,15 +8,14 @@ import msgspec
 
 from sluice.state import container
 from sluice.state.folder import StateFolder
-from sluice.state.journal import Journal
 from sluice.state.registry.index import Listing
 from sluice.state.retention import Rejection
 
 RECENT_REJECTIONS = 10
 
 
-class Status(msgspec.Struct, kw_only=True):
-    """Times are Unix times. `answered` and `skipped` count from the start of the process."""
+class Status(msgspec.Struct, frozen=True, kw_only=True):
+    """A report of one moment, in Unix times. `answered` and `skipped` count from the start."""
 
     kind: str = "state"  # or "snapshot", "registry" or "replica"
     version: int = 0
@@ -47,21 +45,19 @@ class Status(msgspec.Struct, kw_only=True):
 
 
 class Reporter:
-    """Holds the status that connectors add to. Maps are replaced whole, so readers need no lock."""
+    """What connectors add to a status. Each change is one atomic operation, so needs no lock."""
 
-    def __init__(self, status: Status) -> None:
-        self._status = status
-        self._reporting = threading.Lock()
+    def __init__(self) -> None:
+        self._notes: dict[str, str] = {}
+        self._lag: dict[str, int] = {}
 
     def note(self, topic: str, text: str | None) -> None:
         """Show a line in the status until it is replaced, or cleared with None."""
-        with self._reporting:
-            self._status.notes = _with(self._status.notes, topic, text)
+        _set(self._notes, topic, text)
 
     def report_lag(self, stream: str, records: int | None) -> None:
         """Show how many records of a stream are still unread."""
-        with self._reporting:
-            self._status.lag = _with(self._status.lag, stream, records)
+        _set(self._lag, stream, records)
 
 
 def read_status(path: Path) -> Status:
@@ -69,16 +65,24 @@ def read_status(path: Path) -> Status:
     if not path.is_dir():
         return snapshot_status(container.read_file(path, "snapshot"), str(path))
     folder = StateFolder(path)
+    activity = load_activity(folder) or Status()
     with closing(folder.read_journal()) as journal, journal.transaction():
-        status = with_totals(load_activity(folder), journal)
-        status.rejections = journal.rejected.latest(RECENT_REJECTIONS)
-    status.running = folder.has_writer()
-    status.rebuilding &= status.running
-    return status
+        totals, rejections = journal.totals, journal.rejected.latest(RECENT_REJECTIONS)
+    running = folder.has_writer()
+    return msgspec.structs.replace(
+        activity,
+        version=totals.version,
+        examples=totals.examples,
+        rejected=totals.rejected,
+        rejections=rejections,
+        running=running,
+        rebuilding=running and activity.rebuilding,
+        relearn_pending=totals.last_removal > activity.crf_version,
+    )
 
 
 def snapshot_status(data: bytes, name: str) -> Status:
-    summary = container.unpack_summary("snapshot", data, name)
+    _, summary = container.unpack_summary("snapshot", data, name)
     try:
         return msgspec.convert({**summary, "kind": "snapshot"}, Status)
     except msgspec.ValidationError as error:
@@ -102,23 +106,12 @@ def registry_status(listing: Listing) -> Status:
     )
 
 
-def with_totals(activity: Status, journal: Journal) -> Status:
-    totals = journal.totals
-    return msgspec.structs.replace(
-        activity,
-        version=totals.version,
-        examples=totals.examples,
-        rejected=totals.rejected,
-        relearn_pending=totals.last_removal > activity.crf_version,
-    )
-
-
-def load_activity(folder: StateFolder) -> Status:
+def load_activity(folder: StateFolder) -> Status | None:
     """What the learner last said of itself. Nothing depends on it, so it may be missing."""
     try:
         return msgspec.json.decode(folder.activity.read_bytes(), type=Status)
     except (OSError, ValueError):
-        return Status()
+        return None
 
 
 def save_activity(folder: StateFolder, activity: Status) -> None:
@@ -127,5 +120,8 @@ def save_activity(folder: StateFolder, activity: Status) -> None:
     container.write_atomically(folder.activity, pieces, scratch=folder.scratch)
 
 
-def _with(entries: dict[str, Any], key: str, value: object) -> dict[str, Any]:
-    return {name: entry for name, entry in (entries | {key: value}).items() if entry is not None}
+def _set(entries: dict[str, Any], key: str, value: object) -> None:
+    if value is None:
+        entries.pop(key, None)
+    else:
+        entries[key] = value

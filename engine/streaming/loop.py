@@ -7,7 +7,7 @@ from functools import partial
 
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.results import Refusal, Result
-from sluice.engine.streaming.protocols import Answerer, Batch, Outcome, RejectSink, Sink, Source
+from sluice.engine.streaming.protocols import Batch, Outcome, Processor, RejectSink, Sink, Source
 
 _IDLE_SECONDS = 0.2  # how long `stop` can go unnoticed
 _SHARED_IDLE_SECONDS = 0.01  # how long a wait on one source can delay another
@@ -18,7 +18,7 @@ class Loop:
 
     def __init__(
         self,
-        answerer: Answerer,
+        processor: Processor,
         sources: Sequence[Source],
         sink: Sink,
         reject_sinks: Sequence[RejectSink] = (),
@@ -28,7 +28,7 @@ class Loop:
         """Unless `answer_every_error`, only a bad request whose id can be read gets an answer."""
         self.stopped = False
         self.tally: Counter[str] = Counter()  # "answered", "rejected" and each receipt's effect
-        self._answerer = answerer
+        self._processor = processor
         self._sources = sources
         self._sink = sink
         self._reject_sinks = reject_sinks
@@ -47,7 +47,7 @@ class Loop:
                 while waiting and not any(source.finite for source in active):
                     source = waiting.pop(0)
                     opened.callback(source.close)
-                    source.open(self._answerer.positions())
+                    source.open(self._processor.positions())
                     active.append(source)
                 timeout = _IDLE_SECONDS if len(active) == 1 else _SHARED_IDLE_SECONDS * idle
                 idle = True
@@ -58,7 +58,7 @@ class Loop:
                         active.remove(source)
                     elif batch.records or batch.positions:
                         idle, timeout = False, 0.0
-                        self._answerer.process(batch, partial(self._deliver, batch))
+                        self._processor.process(batch, partial(self._deliver, batch))
                         source.commit(batch.positions)
 
     def _deliver(self, batch: Batch, outcomes: Sequence[Outcome]) -> None:

@@ -1,16 +1,19 @@
-"""What the event loop needs from its sources, its sinks, and whatever answers between them."""
+"""What the event loop needs from its sources, its sinks, and the processor between them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 import msgspec
 
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.fields import spelled
-from sluice.engine.schema.messages import Example, Message, Request
+from sluice.engine.schema.messages import Message, Request
 from sluice.engine.schema.results import Refusal, Result
 from sluice.engine.storage.status import Status
 from sluice.state.retention import MAX_RAW_BYTES, Rejection
+
+if TYPE_CHECKING:  # Reading a file needs no numba.
+    from sluice.engine.storage.snapshot import Snapshot
 
 # How far each stream (a file, a partition) has been read. Only its source reads the values.
 Positions = Mapping[str, Any]
@@ -81,10 +84,15 @@ class RejectSink(Protocol):
     def flush(self) -> None: ...
 
 
-class Answerer(Protocol):
+class Processor(Protocol):
     """A learner (`Engine`) or a replica (`Replica`). Any thread may call any method."""
 
-    def parse(self, message: str | Mapping[str, Any] | Request | Example) -> Result: ...
+    def preview(self, message: Request) -> Result:
+        """A parse that is neither kept nor counted."""
+
+    def labels(self) -> dict[str, list[str]]: ...
+
+    def snapshot(self, *, exact: bool = False) -> "Snapshot": ...
 
     def process(self, batch: Batch, deliver: Deliver | None = None) -> list[Outcome]:
         """One outcome for each record. Nothing of the batch lasts unless `deliver` returns."""
@@ -93,10 +101,6 @@ class Answerer(Protocol):
 
     def status(self) -> Status: ...
 
-    def note(self, topic: str, text: str | None) -> None:
-        """Show a line in the status until it is replaced, or cleared with None."""
+    def note(self, topic: str, text: str | None) -> None: ...
 
-    def report_lag(self, stream: str, records: int | None) -> None:
-        """Show how many records of a stream are still unread."""
-
-    def close(self) -> None: ...
+    def report_lag(self, stream: str, records: int | None) -> None: ...

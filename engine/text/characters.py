@@ -59,11 +59,3 @@ _glyphs_of = _Glyphs().__getitem__
 
 def to_glyphs(text: str) -> bytes:
     return b"".join(map(_glyphs_of, text))
-
-
-def count_tokens(text: str) -> int:
-    from sluice.engine.text.tokenizer import (
-        tokens_of,  # numba is slow to import, and seldom needed here
-    )
-
-    return len(tokens_of(text).tokens)

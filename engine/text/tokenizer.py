@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sluice.engine.numeric.hashing import mix
-from sluice.engine.numeric.jit import inline, kernel, routine, step
-from sluice.engine.numeric.tables import Array, Struct
+from sluice.engine.numeric.jit import inline, kernel, no_alloc, routine
+from sluice.engine.numeric.namespaces import NO_WORDS
+from sluice.engine.numeric.tables import Array, Struct, record
 from sluice.engine.text.characters import (
     ALONE,
     BREAK,
@@ -23,21 +24,19 @@ from sluice.engine.text.characters import (
     to_glyphs,
 )
 
-TOKEN = np.dtype(
-    [
-        ("key", "i8"),
-        ("start", "i4"),  # start and end: code points of the text as sent
-        ("end", "i4"),
-        ("first", "i4"),  # first and last: positions in `Words.characters`, last exclusive
-        ("last", "i4"),
-        ("kind", "i4"),
-        ("shape", "i4"),  # what is left of a word that was never seen: case, kind, size
-    ]
+TOKEN = record(
+    key="i8",
+    start="i4",  # start and end: code points of the text as sent
+    end="i4",
+    first="i4",  # first and last: positions in `Words.characters`, last exclusive
+    last="i4",
+    kind="i2",
+    capitals="i2",
+    shape="i4",  # what is left of a word that was never seen: case, kind, size
 )
 BLANK = 32
-EDGE = 2  # stands for a word before the first and after the last
-NO_WORDS = 1  # the key of a phrase with nothing in it
 
+_MANY_DIGITS = 5  # longer numbers all have one shape
 _DOT, _MINUS, _PLUS, _HASH = map(ord, ".-+#")
 
 
@@ -55,11 +54,16 @@ def hypothesis_tokens(words: Words, hypothesis: int) -> Array:
 
 
 @inline
+def token_count(words: Words, hypothesis: int) -> int:
+    return int(words.bounds[hypothesis + 1] - words.bounds[hypothesis])
+
+
+@inline
 def _kind_at(glyphs: Array, at: int) -> int:
     return (glyphs[at] >> KIND_SHIFT) & 7 if 0 <= at < len(glyphs) else BREAK
 
 
-@step
+@no_alloc
 def _role(glyphs: Array, at: int, inside: int) -> int:
     """A glyph's kind, given that signs and points belong to numbers, and pluses to `C++`."""
     kind, code = _kind_at(glyphs, at), glyphs[at] & CODE_MASK
@@ -76,7 +80,7 @@ def _role(glyphs: Array, at: int, inside: int) -> int:
     return kind
 
 
-@step
+@no_alloc
 def _seal(token: Struct, characters: Array) -> None:
     key, marks = 0, 0
     for at in range(token["first"], token["last"]):
@@ -87,12 +91,12 @@ def _seal(token: Struct, characters: Array) -> None:
     token["key"] = mix(key, marks)
     size, lead = token["last"] - token["first"], characters[token["first"]]
     if token["kind"] == DIGIT:
-        detail = min(size, 5)
+        variety = min(size, _MANY_DIGITS)
     elif token["kind"] == LETTER:
-        detail = 0
-    else:  # a rough script: kana apart from Han
-        detail = 0 if lead < 0x80 else 1 if lead < 0x30A0 else 2 if lead < 0x3100 else 3
-    token["shape"] = min(token["shape"], 2) + 4 * token["kind"] + 32 * detail
+        variety = 0
+    else:  # a rough script: ASCII, hiragana, katakana or Han
+        variety = 0 if lead < 0x80 else 1 if lead < 0x30A0 else 2 if lead < 0x3100 else 3
+    token["shape"] = min(token["capitals"], 2) | token["kind"] << 2 | variety << 5
 
 
 @routine
@@ -121,14 +125,14 @@ def tokenize(glyphs: Array) -> Words:
         if not attached and (kind != inside or kind > DIGIT):
             token = tokens[size]
             token["start"], token["first"], token["kind"] = offset - 1, length, kind
-            token["shape"] = 0
+            token["capitals"] = 0
             size += 1
             inside = kind
         token = tokens[size - 1]
         if kind != INVISIBLE:
             characters[length] = glyph & CODE_MASK
             length += 1
-        token["shape"] += (glyph & CAPITAL) != 0
+        token["capitals"] += (glyph & CAPITAL) != 0
         token["end"], token["last"] = offset, length
     bounds[hypotheses + 1] = size
     for at in range(size):
@@ -145,7 +149,7 @@ def tokens_of(text: str) -> Words:
     return _tokenize(to_glyphs(text))
 
 
-@step
+@no_alloc
 def phrase_key(tokens: Array, start: int, end: int) -> int:
     """The key of exactly these tokens."""
     key = NO_WORDS
@@ -154,7 +158,7 @@ def phrase_key(tokens: Array, start: int, end: int) -> int:
     return key
 
 
-@step
+@no_alloc
 def wording_key(tokens: Array, start: int, end: int) -> int:
     """The key of these tokens as they would be spoken, without soft punctuation."""
     key = NO_WORDS
@@ -162,3 +166,14 @@ def wording_key(tokens: Array, start: int, end: int) -> int:
         if tokens[at]["kind"] != SOFT:
             key = mix(key, tokens[at]["key"])
     return key
+
+
+@kernel
+def _wording_of(packed: bytes) -> int:
+    tokens = tokenize(np.frombuffer(packed, np.int32)).tokens
+    return wording_key(tokens, 0, len(tokens))
+
+
+def wording_of(text: str) -> int:
+    """Texts of one wording are one utterance, to a pin and to the review queue alike."""
+    return _wording_of(to_glyphs(text))

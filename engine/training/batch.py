@@ -1,4 +1,4 @@
-"""What a rebuild fits, because it cannot be learnt online: the CRFs, and the bar for abstaining."""
+"""What a rebuild fits, because it cannot be learnt online: the CRFs, and when to abstain."""
 
 import random
 import tempfile
@@ -8,16 +8,16 @@ from typing import Literal
 
 import msgspec
 
-from sluice.engine.abstention.threshold import UNFITTED, Bar, fit_bar
-from sluice.engine.features.utterance import heard_texts
-from sluice.engine.numeric.tables import Document
+from sluice.engine.abstention.threshold import Threshold, fit_threshold
 from sluice.engine.pipeline.model import Fitted
-from sluice.engine.schema.messages import Change, Example, ValueChange
+from sluice.engine.pipeline.parameters import DEFAULTS
+from sluice.engine.schema.messages import Change, Example, ValueChange, heard_texts
 from sluice.engine.slots.crf.train import train_crfs
 from sluice.engine.training.online import Learner
 
 FOLDS = 5
-FEWEST_TEXTS, MOST_TEXTS = 40, 2500
+FEWEST_TEXTS = 40  # with fewer, the share that may be abstained on is not even two texts
+SAMPLED_TEXTS = 2500  # enough to place the threshold
 MOST_LEARNT = 3500  # examples, over all folds: bounds what this adds to a rebuild
 
 
@@ -26,15 +26,15 @@ def fit(
     *,
     features: Literal["full", "paper"] = "full",
     scratch: Path | None = None,
-) -> Document:
+) -> Fitted:
     """Fit on the held changes, in journal order. Temporary files go under `scratch`."""
     held = list(changes)
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        crf = train_crfs(held, Path(folder, "crf"), as_in_paper=features == "paper")
-    return Fitted(crf, _scope_bar(held)).dump()
+        crf = train_crfs(held, DEFAULTS.slots, Path(folder, "crf"), as_in_paper=features == "paper")
+    return Fitted(crf, _threshold(held))
 
 
-def _scope_bar(changes: list[Change]) -> Bar:
+def _threshold(changes: list[Change]) -> Threshold:
     """Cross-validate on a sample of the distinct texts that have an intent."""
     distinct = {
         heard_texts(change)[0]: change
@@ -42,8 +42,8 @@ def _scope_bar(changes: list[Change]) -> Bar:
         if isinstance(change, Example) and change.intent is not None
     }
     if len(distinct) < FEWEST_TEXTS:
-        return UNFITTED
-    texts = random.Random(0).sample(sorted(distinct), min(len(distinct), MOST_TEXTS))
+        return Threshold()
+    texts = random.Random(0).sample(sorted(distinct), min(len(distinct), SAMPLED_TEXTS))
     examples = [msgspec.structs.replace(distinct[text], acts=None, pin=False) for text in texts]
     values = [change for change in changes if isinstance(change, ValueChange)]
     scores: list[float] = []
@@ -54,4 +54,4 @@ def _scope_bar(changes: list[Change]) -> Bar:
         scores += (learner.parser.scope_score(row.as_request()) for row in examples[fold::FOLDS])
         if (fold + 2) * (len(examples) - len(examples) // FOLDS) > MOST_LEARNT:
             break
-    return fit_bar(scores)
+    return fit_threshold(scores)

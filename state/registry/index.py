@@ -17,12 +17,12 @@ from typing import TypeVar
 
 import msgspec
 
-from sluice.state import container
-from sluice.state.errors import StateError
+from sluice.state import container, migrations
+from sluice.state.errors import StateError, check_format
 from sluice.state.folder import StateFolder
 from sluice.state.registry.stores import S3_SCHEME, BucketStore, FolderStore, Store
 
-REGISTRY_FORMAT = 1
+REGISTRY_FORMAT = 1 + len(migrations.REGISTRY)
 RETAIN = 5
 _INDEX, _ROLLBACK = "registry.json", "rollback.json"
 _SNAPSHOT_NAME = re.compile(r"\w+/([0-9]{8,18})\.sluice")
@@ -50,7 +50,6 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Index(msgspec.Struct, frozen=True):
-    format: int = REGISTRY_FORMAT
     snapshots: list[Entry] = []
     held_back: str | None = None  # why the learner's newest model is not here
 
@@ -60,10 +59,6 @@ class Listing(msgspec.Struct, frozen=True):
     served: Entry | None
     rolled_back: bool
     held_back: str | None
-
-
-class _Format(msgspec.Struct):
-    format: int = REGISTRY_FORMAT
 
 
 def is_registry(address: str) -> bool:
@@ -172,7 +167,8 @@ class Registry:
         return {int(match[1]) for match in matches if match}
 
     def _save(self, name: str, value: msgspec.Struct) -> None:
-        self._store.replace(name, msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+        document = {"format": REGISTRY_FORMAT, **msgspec.structs.asdict(value)}
+        self._store.replace(name, msgspec.json.format(msgspec.json.encode(document)) + b"\n")
 
     def _load(self, name: str, kind: type[T]) -> T | None:
         if (data := self._store.read(name)) is None:
@@ -180,10 +176,10 @@ class Registry:
         place = f"{self.address.rstrip('/')}/{name}"
         remedy = "delete it, and start the learner again with --publish"
         try:
-            found = msgspec.json.decode(data, type=_Format).format
-            if found != REGISTRY_FORMAT:
-                raise container.FormatError(place, "registry", found, REGISTRY_FORMAT, remedy)
-            return msgspec.json.decode(data, type=kind)
+            document = msgspec.json.decode(data, type=dict)
+            # Release 0.1.0 wrote no format into a rollback.
+            found = check_format(place, "registry", document.get("format", 1), REGISTRY_FORMAT)
+            return msgspec.convert(migrations.migrate(document, found, migrations.REGISTRY), kind)
         except ValueError as error:
             remedy = remedy if name == _INDEX else "run `sluice rollback --release`"
             raise StateError(f"{place}: is damaged ({error}); {remedy}") from None

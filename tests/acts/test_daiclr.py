@@ -9,57 +9,49 @@ import numpy as np
 import pytest
 from river import linear_model, optim
 
-from sluice.engine.acts.classifier import INTERCEPT, Classifiers, logits
-from sluice.engine.acts.features import (
-    FLATTENING,
-    Bag,
-    Recipe,
-    bag_size,
-    count_features,
-    describe,
-    flatten,
-    prune,
-)
-from sluice.engine.acts.regression import Regression
-from sluice.engine.acts.update import INTENT_DAMPING, INTENT_RATE, ITEM_DAMPING, ITEM_RATE
-from sluice.engine.features.gazetteer import MATCH
-from sluice.engine.features.utterance import decode, encode
+from sluice.engine import SluiceError
+from sluice.engine.acts.classifier import ClassifierParameters, Classifiers, logits
+from sluice.engine.acts.features import FeatureParameters, SparseVector, featurize
+from sluice.engine.acts.regression import Regression, check_river
+from sluice.engine.acts.update import INTENT_ADAGRAD, ITEM_ADAGRAD, prune
+from sluice.engine.features.gazetteer import MENTION
+from sluice.engine.features.utterance import NbestParameters, pack, unpack
 from sluice.engine.numeric.hashing import name_key
 from sluice.engine.numeric.jit import kernel
 from sluice.engine.numeric.tables import Counts
-from sluice.engine.numeric.vocabulary import Labels
 from sluice.engine.schema.messages import Hypothesis, Request
+from sluice.engine.training.online import Learner
 
 # Unequal weights, so that a feature of the wrong family shows.
-RECIPE = Recipe(bigram=0.7, longer=0.3, skip=0.11, characters=0.0, crossed=0.0, whole=0.0, norm=0.0)
+SCALE = FeatureParameters(bigram=0.7, longer=0.3, skip=0.11, crossed=0.0, whole=0.0)
+FLATTENING, INTERCEPT = SCALE.flattening, ClassifierParameters().intercept
 compiled_logits, compiled_prune = kernel(logits), kernel(prune)
 
 
 @kernel
-def _describe(packed, matches, recipe):
-    words, shares, context, _ = decode(packed, np.int64(0))
-    return describe(words, flatten(shares), context, matches, recipe)
+def _featurize(packed, matches, scale):
+    return featurize(unpack(packed, np.int64(0)), matches, scale)
 
 
-def bag_of(request, recipe=RECIPE):
-    return _describe(encode(request), np.empty(0, MATCH), recipe)
+def vector_of(request, scale=SCALE):
+    return _featurize(pack(request, NbestParameters()), np.empty(0, MENTION), scale)
 
 
-def features(request, recipe=RECIPE):
-    bag = bag_of(request, recipe)
-    return dict(zip(bag.keys[: bag_size(bag)].tolist(), bag.values.tolist(), strict=False))
+def features(request, scale=SCALE):
+    keys, values, _ = vector_of(request, scale)
+    return dict(zip(keys.tolist(), values.tolist(), strict=True))
 
 
 def plain_features(text):
     words = ["|", *text.split(), "|"]
     found = Counter({(): 1.0})
     found.update((word,) for word in words[1:-1])
-    for order, weight in [(2, RECIPE.bigram), (3, RECIPE.longer), (4, RECIPE.longer)]:
+    for order, weight in [(2, SCALE.bigram), (3, SCALE.longer), (4, SCALE.longer)]:
         for at in range(len(words) - order + 1):
             found[tuple(words[at : at + order])] += weight
     for skipped in (1, 2, 3):
         for first, second in zip(words, words[skipped + 1 :], strict=False):
-            found[first, "*", second] += RECIPE.skip
+            found[first, "*", second] += SCALE.skip
     return found
 
 
@@ -93,7 +85,7 @@ def test_a_list_is_the_weighted_sum_of_its_hypotheses():
 
 def test_a_norm_scales_every_feature_but_the_bias():
     for text in sentences(5):
-        found = features(Request(text), RECIPE._replace(norm=3.0))
+        found = features(Request(text), SCALE._replace(norm=3.0))
         assert math.hypot(*found.values()) == pytest.approx(math.hypot(3.0, 1.0))
 
 
@@ -103,38 +95,55 @@ def test_a_longer_feature_needs_more_examples_to_survive_pruning():
 
     seen, plain_seen = Counts(), Counter()
     for text in sentences(60):
-        bag, plain = bag_of(Request(text)), plain_features(text)
-        size = bag_size(bag)
-        seen.reserve(int(size))
-        count_features(seen.cells, bag.keys[:size])
+        vector, plain = vector_of(Request(text)), plain_features(text)
+        seen.add(vector.keys, 1)
         plain_seen.update(plain.keys())
-        keys, values = np.empty(size, np.int64), np.empty(size)
-        kept = compiled_prune(seen.cells, bag, 0, size, keys, values)
+        _, values = compiled_prune(seen.cells, vector)
         expected = [value for name, value in plain.items() if plain_seen[name] >= needed(name)]
-        assert sorted(values[:kept]) == pytest.approx(sorted(expected))
+        assert sorted(values) == pytest.approx(sorted(expected))
 
 
-@pytest.mark.parametrize(
-    ("rate", "damping"), [(INTENT_RATE, INTENT_DAMPING), (ITEM_RATE, ITEM_DAMPING)]
-)
+@pytest.mark.parametrize(("rate", "damping"), [INTENT_ADAGRAD, ITEM_ADAGRAD])
 def test_the_table_learns_and_scores_as_one_stock_regression_for_each_label(rate, damping):
-    draw, classifiers = random.Random(0), Classifiers(RECIPE, Labels())
+    draw, classifiers = random.Random(0), Classifiers(ClassifierParameters())
     labels = [classifiers.labels.number(name) for name in "abcde"]
     classifiers.labels.support(labels, 1)
-    regression = Regression(classifiers.weights, rate, damping)
-    stock = [
-        linear_model.LogisticRegression(
+    regression = Regression(classifiers.weights, INTERCEPT, rate, damping)
+    stock = {
+        label: linear_model.LogisticRegression(
             optim.AdaGrad(rate, eps=damping), intercept_init=INTERCEPT, intercept_lr=0.0
         )
-        for _ in labels
-    ]
+        for label in labels
+    }
     for _ in range(300):
-        x = {str(word): draw.uniform(0.1, 2) for word in draw.sample(range(40), 8)}
+        x = {
+            str(word): draw.uniform(0.1, 2) for word in draw.sample(range(40), draw.randint(2, 12))
+        }
         keys, values = np.array(list(map(name_key, x))), np.array(list(x.values()))
-        bag = Bag(keys, values, np.ones(len(x), np.int8), np.array([len(x)], np.int32))
-        p = 1 / (1 + np.exp(-compiled_logits(classifiers.tables, bag)))
-        assert p == pytest.approx([model.predict_proba_one(x)[True] for model in stock], rel=1e-4)
+        vector = SparseVector(keys, values, np.ones(len(x), np.int8))
+        p = 1 / (1 + np.exp(-compiled_logits(classifiers.tables, vector)[labels]))
+        assert p == pytest.approx(
+            [each.predict_proba_one(x)[True] for each in stock.values()], rel=1e-4
+        )
         for label in draw.sample(labels, 3):
             y = any(int(word) % 10 == label for word in x)
             regression.learn_one(label, keys, dict(enumerate(x.values())), y)
             stock[label].learn_one(x, y)
+
+
+@pytest.mark.parametrize("dropped", ["look_ahead", "step"])
+def test_a_river_that_stops_calling_the_optimiser_is_refused_at_the_start(monkeypatch, dropped):
+    def learn_one(model, x, y):
+        weights = {}
+        if dropped != "look_ahead":
+            model.optimizer.look_ahead(w=weights)
+        p = 1 / (1 + math.exp(-sum(weights.get(name, 0) * x[name] for name in x)))
+        if dropped != "step":
+            model.optimizer.step(w=weights, g={name: (p - y) * x[name] for name in x})
+
+    monkeypatch.setattr(linear_model.LogisticRegression, "learn_one", learn_one)
+    check_river.cache_clear()
+    with pytest.raises(SluiceError, match="River does not step"):
+        Learner()
+    dropped = None
+    Learner()

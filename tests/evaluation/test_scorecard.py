@@ -2,8 +2,8 @@
 
 import pytest
 
-from sluice.engine.evaluation.metrics import Calibration
-from sluice.engine.evaluation.scorecard import Scorecard, as_heard, score
+from sluice.engine.evaluation.metrics import Comparison, Guess, Tally
+from sluice.engine.evaluation.scorecard import as_heard, is_right, score
 from sluice.engine.schema.messages import Example, Hypothesis, Request, Slot
 from sluice.engine.schema.results import ActScore, IntentScore, Result, SlotValue
 
@@ -82,7 +82,7 @@ def test_a_frame_needs_the_intent_and_every_exact_span():
 )
 def test_slots_match_by_value_where_spans_cannot_be_compared(label, nbest, heard, found, right):
     example = Example("thai food", nbest and (Hypothesis(nbest),), slots=(label,))
-    assert Scorecard().add(example, result(heard, slots=found)) is right
+    assert is_right(example, result(heard, slots=found)) is right
 
 
 def test_items_count_from_one_half_and_calibration_takes_in_the_rest():
@@ -102,11 +102,18 @@ def test_a_missing_label_is_not_scored_but_an_empty_one_is():
 
 
 def test_calibration_errors_cancel_within_a_bin_only():
-    calibration = Calibration()
-    assert calibration.error() is None
-    for right in (True, True, True, False):
-        calibration.add(0.75, right)
-    assert calibration.error() == 0
-    calibration.add(1.0, False)
-    calibration.add(0.0, True)
-    assert calibration.error() == pytest.approx(2 / 6)
+    def error(*guesses):
+        tally = Tally()
+        tally.add(Comparison(["a"], [Guess("a", *guess) for guess in guesses]))
+        return tally.section().calibration_error
+
+    even = [(0.75, right) for right in (True, True, True, False)]
+    assert (error(), error(*even)) == (None, 0)
+    assert error(*even, (1.0, False), (0.0, True)) == pytest.approx(2 / 6)
+
+
+def test_an_abstention_is_a_mistake_though_its_top_intent_counts():
+    answer = Example("hi", intent="greet"), result(intent="greet", abstains=True)
+    assert (is_right(*answer), score([answer]).intents.accuracy) == (False, 1)
+    assert is_right(Example("hi", out_of_scope=True), answer[1])
+    assert not is_right(Example("hi", out_of_scope=True), result(intent="greet"))

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from sluice.engine.features.utterance import hypothesis_shares
+from sluice.engine.features.utterance import NbestParameters, hypothesis_shares
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.limits import MAX_HYPOTHESES
 from sluice.engine.schema.messages import Hypothesis
@@ -13,7 +13,8 @@ from tests.helpers import Pupil, household, marked
 
 
 def shares(kind, scores):
-    return hypothesis_shares([Hypothesis("words", **{kind: score}) for score in scores])
+    nbest = [Hypothesis("words", **{kind: score}) for score in scores]
+    return hypothesis_shares(nbest, NbestParameters())
 
 
 @pytest.mark.parametrize(

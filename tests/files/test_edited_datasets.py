@@ -15,7 +15,7 @@ def learn(engine, path, rows=None, *, prune=False):
     if rows is not None:
         path.parent.mkdir(exist_ok=True)
         path.write_text("\n".join(["text,intent", *rows]))
-    source = open_source(str(path), Reading(prune=prune), engine.archive)
+    source = open_source(str(path), Reading(prune=prune), engine.files)
     loop = Loop(engine, [source], ListSink())
     loop.run()
     return dict(loop.tally + source.tally)

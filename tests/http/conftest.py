@@ -26,9 +26,9 @@ def serve(open_engine):
     """Serves a learner or a replica, and gives a client of it. It stops before the engines do."""
     with ExitStack() as opened:
 
-        def serve(answerer, *tokens):
+        def serve(processor, *tokens):
             listener = opened.enter_context(reserve("127.0.0.1", 0))
-            opened.enter_context(serving(answerer, Tokens(*tokens), listener, lambda: None))
+            opened.enter_context(serving(processor, Tokens(*tokens), listener, lambda: None))
             return opened.enter_context(_client(address_of(listener)))
 
         yield serve

@@ -13,7 +13,7 @@ from benchmarks.broker import Broker
 from benchmarks.broker.client import Client, Topic
 from sluice.connectors.kafka.options import KafkaOptions
 from sluice.connectors.kafka.topics import Topics
-from sluice.engine.storage.status import Reporter, Status, read_status
+from sluice.engine.storage.status import Reporter, read_status
 from tests.support import ZORBLAT, lessons, wait_until
 
 QUICK_TO_LEAVE = os.environ | {"SLUICE_KAFKA_SESSION_TIMEOUT_MS": "6000"}
@@ -81,7 +81,7 @@ def test_a_label_reaches_a_replica_and_a_rollback_takes_it_away(client, run, slu
 def test_the_briefest_polls_get_through_a_join_and_find_a_new_partition(client):
     requests = client.topic()
     topics = Topics([requests.url], "-", None, KafkaOptions())
-    with closing(topics.source(requests.url, Reporter(Status()), None)) as source:
+    with closing(topics.source(requests.url, Reporter(), None)) as source:
         source.open({})
         requests.send(asking([1]))
         assert wait_until(lambda: source.poll(0).records, 30)[0].message.id == 1

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -10,7 +11,7 @@ from sluice.engine.numeric import tables
 from sluice.engine.numeric.jit import kernel
 from sluice.engine.numeric.tables import Counts, Rows
 
-add, count, add_products = map(kernel, [tables.add, tables.count, tables.add_products])
+add, count, count_at = map(kernel, [tables.add, tables.count, tables.count_at])
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 COLUMNS, ABSENT = 20, 2
 
@@ -38,7 +39,8 @@ def test_counts_are_a_counter(stream):
             expected[key] += amount
             assert add(counts.cells, key, amount) == expected[key]
         if reloads:
-            counts = Counts.load(counts.dump())
+            stored, counts = counts.dump(), Counts()
+            counts.restore(stored)
     assert len(counts) == len(expected)
     assert {key: count(counts.cells, key) for key in expected} == dict(expected)
     assert count(counts.cells, ABSENT) == 0
@@ -54,14 +56,20 @@ def test_rows_are_a_dictionary_of_counters(stream, one_column):
         for key, column, amount in updates:
             expected[key][updates[0][1] if one_column else column] += amount
         if reloads:
-            rows = Rows.load(rows.dump(), COLUMNS)
+            stored, rows = rows.dump(), Rows()
+            rows.restore(stored, COLUMNS)
     for key, row in expected.items():
-        assert sorted(entry[:2] for entry in rows.row(key).tolist()) == sorted(row.items())
+        assert sorted(rows.row(key).tolist()) == sorted(row.items())
     assert len(rows.row(ABSENT)) == 0
+    for key, row in expected.items():
+        assert [count_at(rows.table, key, at) for at in range(COLUMNS)] == [
+            row[at] for at in range(COLUMNS)
+        ]
 
-    values, scores = np.arange(len(expected) + 1.0), np.zeros(COLUMNS)
-    add_products(rows.table, np.array([ABSENT, *expected]), values, scores)
-    assert scores.tolist() == [
-        sum(value * row[column] for value, row in enumerate(expected.values(), 1))
-        for column in range(COLUMNS)
-    ]
+
+def test_a_table_with_too_little_room_raises_rather_than_loop_for_ever():
+    cells = Counts().cells
+    with pytest.raises(AssertionError, match="reserved"):
+        for key in range(1, 2 * len(cells), 2):
+            add(cells, key, 1)
+    assert count(cells, ABSENT) == 0

@@ -9,9 +9,9 @@ from sluice.engine.numeric import witten_bell
 from sluice.engine.numeric.hashing import name_key
 from sluice.engine.numeric.jit import kernel
 from sluice.engine.numeric.tables import Counts
-from sluice.engine.numeric.vocabulary import Labels
 from sluice.engine.slots import language_models
-from sluice.engine.slots.inventory import RESERVED_SLOTS, SPAN
+from sluice.engine.slots.bio import SPAN
+from sluice.engine.slots.inventory import Inventory
 from sluice.engine.text.tokenizer import tokens_of
 
 tally, smoothed, count_frame = map(
@@ -46,7 +46,7 @@ def test_witten_bell_by_hand():
     "vocabulary", [["to", "leeds", "york", "5"], ["to", "leeds", "Leeds", "LEEDS"]], ids=str
 )
 def test_texts_unlearnt_in_any_order_leave_the_counts_of_the_rest(vocabulary):
-    draw, slots = random.Random(0), Labels(RESERVED_SLOTS)
+    draw, slots = random.Random(0), Inventory(0.3).slots
     numbers = [slots.number(name) for name in ("from", "to")]
 
     def frame():

@@ -5,6 +5,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
 import pytest
 
 from sluice.engine import Engine, MessageError, Snapshot, StateError
@@ -58,13 +59,18 @@ def test_a_given_id_never_takes_the_place_of_a_held_example(open_engine):
 
 @pytest.mark.parametrize(
     "message",
-    [{"text": "no label"}, "text", Example("hi", intent="a", slots=(Slot("s", 0, 99),))],
+    [
+        {"text": "no label"},
+        "text",
+        Example("hi", intent="a", slots=(Slot("s", 0, 99),)),
+        {"id": "not held", "amend": True, "intent": "a"},
+    ],
 )
 def test_learn_refuses_what_is_not_a_lesson_and_changes_nothing(open_engine, message):
     engine = open_engine()
-    with pytest.raises(MessageError):
+    with pytest.raises(MessageError) as refused:
         engine.learn_many([ZORBLAT, message])
-    assert engine.status().version == 0
+    assert (refused.value.index, engine.status().version) == (1, 0)
 
 
 def test_a_request_sees_the_examples_before_it_and_not_those_after(open_engine):
@@ -99,19 +105,59 @@ def test_bad_messages_are_set_aside_in_bounded_space(open_engine):
 
 
 @pytest.mark.parametrize("on_disk", [True, False])
+@pytest.mark.parametrize("rebuilt", [True, False])
 @pytest.mark.parametrize("fault", [OSError, KeyboardInterrupt])
-def test_a_batch_whose_answers_are_lost_leaves_no_trace(open_engine, tmp_path, on_disk, fault):
+def test_a_batch_whose_answers_are_lost_leaves_no_trace(
+    open_engine, tmp_path, on_disk, rebuilt, fault
+):
     engine = open_engine(tmp_path if on_disk else None)
-    engine.learn_many(lessons(9))
-    before = answers(engine)
+    engine.learn_many(lessons(30))
+    if rebuilt:
+        engine.rebuild()
+    engine.learn_many(lessons(33))
+    before, status = answers(engine), engine.status()
 
     def fail(outcomes):
         raise fault
 
+    edits = [ZORBLAT, {"retract": "e1"}, {"remove_values": {"city": ["lima"]}}]
     with pytest.raises(fault):
-        engine.process(batch(ZORBLAT, {"text": "order a zorblat"}, stream=2), fail)
-    assert engine.positions() == {}
-    assert (engine.status().version, answers(engine)) == (9, before)
+        engine.process(batch(*edits, {"text": "order a zorblat"}, stream=2), fail)
+    assert answers(engine) == before
+    assert msgspec.structs.replace(engine.status(), answered=status.answered) == status
+    assert (engine.parse("hi").version, engine.positions()) == (33, {})
+
+
+def test_a_failed_batch_keeps_a_crf_that_no_checkpoint_has(open_engine, tmp_path):
+    engine = open_engine(tmp_path)
+    engine.learn_many(lessons(9))
+    engine.rebuild()
+    stale = (tmp_path / "checkpoint.msgpack").read_bytes()
+    engine.learn_many(lessons(30))
+    engine.rebuild()
+    (tmp_path / "checkpoint.msgpack").write_bytes(stale)
+    before = answers(engine)
+    with pytest.raises(ZeroDivisionError):
+        engine.process(batch(ZORBLAT, {"text": "hi"}), lambda outcomes: 1 / 0)
+    assert (answers(engine), engine.status().crf_version) == (before, 30)
+
+
+def test_a_sink_that_writes_to_the_engine_is_refused(open_engine):
+    engine = open_engine()
+    with pytest.raises(RuntimeError, match="from within"):
+        engine.process(batch(ZORBLAT), lambda outcomes: engine.learn(lessons(1)[0]))
+    assert engine.status().version == 0
+
+
+def test_a_status_is_a_report_that_changes_nothing_and_never_changes(open_engine):
+    engine = open_engine()
+    engine.note("topic", "first")
+    status = engine.status()
+    engine.note("topic", "second")
+    engine.learn(ZORBLAT)
+    assert (status.version, status.scored, status.notes) == (0, 0, {"topic": "first"})
+    with pytest.raises(AttributeError):
+        status.crf_version = 1
 
 
 def test_threads_may_learn_and_parse_at_once(open_engine):

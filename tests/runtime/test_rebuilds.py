@@ -53,16 +53,13 @@ def test_a_trickle_waits_but_a_retraction_or_drift_does_not():
 
 
 def test_drift_is_a_rise_in_the_error_and_never_a_fall():
-    status, rng = Status(), random.Random(0)
-    monitor = Monitor(status, lambda: 42.0)
+    monitor, rng = Monitor(Status(), lambda: 42.0), random.Random(0)
     for accuracy in (0.3, 0.95):
-        for _ in range(2000):
-            monitor.observe(rng.random() < accuracy)
-    assert (status.drifts, status.accuracy) == (0, pytest.approx(0.95, abs=0.04))
-    for _ in range(300):
-        monitor.observe(rng.random() < 0.5)
-    assert status.drifts
-    assert status.drifted_at == 42.0
+        monitor.observe(rng.random() < accuracy for _ in range(2000))
+    assert (monitor.drifts, monitor.accuracy) == (0, pytest.approx(0.95, abs=0.04))
+    monitor.observe(rng.random() < 0.5 for _ in range(300))
+    assert monitor.drifts
+    assert monitor.drifted_at == 42.0
 
 
 def test_drift_shows_in_the_status_and_brings_the_rebuild_forward(open_engine, tmp_path):
@@ -159,7 +156,7 @@ def test_parsing_through_many_swaps_fails_nothing_and_leaks_nothing(open_engine,
         (scratch / "left behind").touch()
         fitted[:] = fitted or [b"".join(container.pack("rebuild", {}, job.run(scratch)))]
         output = fitted[0][:-100] if len(calls) == 100 else fitted[0]
-        return container.unpack("rebuild", output, "the trainer's output")[1]
+        return container.unpack("rebuild", output, "the trainer's output")[-1]
 
     def parse_until_done():
         while not done.wait(0.0005):

@@ -15,7 +15,7 @@ from sluice.engine import StateError
 from sluice.engine.schema.validation import read_message
 from sluice.engine.serving.feeds import RegistryFeed
 from sluice.engine.serving.publisher import Publisher
-from sluice.engine.serving.quality_gate import Guard
+from sluice.engine.serving.quality_gate import QualityGate
 from sluice.engine.serving.replica import Replica
 from sluice.state.registry.index import Entry, Registry, retained
 from tests.support import ZORBLAT, answers, append, from_lines, lessons, wait_until
@@ -47,7 +47,9 @@ def numbers(registry):
 
 
 def guard_of(rows, tolerance=None):
-    return Guard([(f"guard:{n}", read_message(row)) for n, row in enumerate(rows, 1)], tolerance)
+    return QualityGate(
+        [(f"guard:{n}", read_message(row)) for n, row in enumerate(rows, 1)], tolerance
+    )
 
 
 def test_a_replica_follows_and_a_rollback_stays_until_released(engine, registry):

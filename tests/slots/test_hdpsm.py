@@ -10,19 +10,13 @@ import pytest
 
 from sluice.engine.numeric.hashing import name_key
 from sluice.engine.numeric.jit import kernel
-from sluice.engine.numeric.tables import Counts
+from sluice.engine.numeric.tables import Counts, union
 from sluice.engine.schema.messages import Request
 from sluice.engine.slots import hdpsm
-from sluice.engine.slots.hdpsm import (
-    ALPHABET,
-    CHARACTER_PRIOR,
-    CONCENTRATION,
-    LENGTH_PRIOR,
-    LONGEST,
-)
 from tests.helpers import Pupil, marked
 
-MODEL = 1
+PARAMETERS = hdpsm.HdpsmParameters()
+CONCENTRATION, LONGEST, LENGTH_PRIOR, CHARACTER_PRIOR, ALPHABET = PARAMETERS
 log_base, log_phrase, log_empty, log_observation, observe = map(
     kernel,
     [hdpsm.log_base, hdpsm.log_phrase, hdpsm.log_empty, hdpsm.log_observation, hdpsm.observe],
@@ -33,15 +27,18 @@ class Compiled:
     """The real model. A frame is a list of slots with their values."""
 
     def __init__(self, *frames, seed=0):
-        counts = Counts()
+        counts = Counts(union(hdpsm.MODEL_CELL, hdpsm.RESTAURANT_CELL))
         counts.reserve(1000)
         self.cells, self.slots = counts.cells, set()
         for turn, frame in enumerate(frames):
             self.slots.update(slot for slot, _ in frame)
-            observe(self.cells, MODEL, *self._phrases(frame), self._all_empty(), 100 * seed + turn)
+            observe(self._model(), *self._phrases(frame), 100 * seed + turn)
 
-    def _all_empty(self):
-        return math.fsum(log_empty(self.cells, MODEL, name_key(slot)) for slot in self.slots)
+    def _model(self):
+        model = hdpsm.Hdpsm(self.cells, 1, 0.0, PARAMETERS)
+        return model._replace(
+            all_empty=math.fsum(log_empty(model, name_key(s)) for s in self.slots)
+        )
 
     def _phrases(self, frame):
         phrases, text = np.zeros(len(frame), hdpsm.PHRASE), ""
@@ -49,17 +46,18 @@ class Compiled:
             phrases[at] = (name_key(slot), name_key(value), len(text), len(text + value), 0)
             text += value
         characters = np.array(list(map(ord, text)), np.int32)
+        model = self._model()
         for phrase in phrases:
-            phrase["log_p"] = log_phrase(self.cells, MODEL, phrase, characters)
+            phrase["log_p"] = log_phrase(model, phrase, characters)
         return phrases, characters
 
     def log_base(self, slot, value):
         phrases, characters = self._phrases([(slot, value)])
-        return log_base(self.cells, MODEL, phrases[0], characters)
+        return log_base(self._model(), phrases[0], characters)
 
     def p(self, frame):
         phrases, _ = self._phrases(frame)
-        return math.exp(log_observation(self.cells, MODEL, phrases, self._all_empty()))
+        return math.exp(log_observation(self._model(), phrases))
 
 
 def trigrams(value):
@@ -178,11 +176,11 @@ def test_algorithm_1_reaches_each_seating_as_often_as_it_should():
         assert abs(reached[seating] - runs * chance) <= 4 * math.sqrt(runs * chance) + 1
 
 
-def readings(words):
+def taggings(words):
     """Every way to mark spans of one slot in the words."""
     yield []
     for start, end in itertools.combinations(range(len(words) + 1), 2):
-        for rest in readings(words[end:]):
+        for rest in taggings(words[end:]):
             yield [(start, end), *((end + first, end + last) for first, last in rest)]
 
 
@@ -194,7 +192,7 @@ def content_and_fillers(words, spans):
     return [("food", value) for value in pieces[1::2]], fillers
 
 
-def test_the_papers_ranking_picks_the_reading_that_equation_3_does():
+def test_the_papers_ranking_picks_the_tagging_that_equation_3_does():
     markups = ["a [b](food) c", "[c a](food) b", "b b [d](food) a [e](food)", "d"]
     spans = [[(1, 2)], [(0, 2)], [(2, 3), (4, 5)], []]
     examples = [marked(markup) for markup in markups]
@@ -207,9 +205,9 @@ def test_the_papers_ranking_picks_the_reading_that_equation_3_does():
     parser = Pupil(*examples).rebuild().learner.parser.ranked_by("hdpsm", candidates=100)
     for words in itertools.product("abcde", repeat=3):
         posterior = {}
-        for reading in readings(words):
-            values, rest = content_and_fillers(words, reading)
-            posterior[tuple(reading)] = content.p(values) * filler.p(rest)
+        for tagging in taggings(words):
+            values, rest = content_and_fillers(words, tagging)
+            posterior[tuple(tagging)] = content.p(values) * filler.p(rest)
         slots = parser.parse(Request(" ".join(words))).slots
         answer = tuple((slot.start // 2, (slot.end + 1) // 2) for slot in slots)
         assert posterior[answer] / max(posterior.values()) == pytest.approx(1)

@@ -68,7 +68,7 @@ def test_any_header_gives_a_snapshot_or_a_state_error(kernels, place, noise):
 @pytest.mark.parametrize(
     "spoil",
     [lambda path: set_format(path, 0), flip_a_byte, cut_short, lambda path: path.unlink()],
-    ids=["older", "flipped", "short", "missing"],
+    ids=["no format", "flipped", "short", "missing"],
 )
 def test_without_a_usable_checkpoint_the_journal_gives_the_same_model(open_engine, state, spoil):
     expected = answers(Snapshot.load(state))

@@ -105,7 +105,7 @@ def test_a_loaded_learner_goes_on_exactly_as_the_one_that_was_dumped(pupil, stre
 
 def test_learning_leaves_an_earlier_dump_untouched(pupil, stream):
     dumped, before = pupil.learner.dump(), answers(pupil.learner.parser)
-    kept, loaded = copy.deepcopy(dumped), Parser.load(dumped["parser"])
+    kept, loaded = copy.deepcopy(dumped), Parser.load(dumped)
     for learner in (pupil.learner, Learner.load(dumped)):
         pupil.learner = learner
         learner.forget("0", 41)

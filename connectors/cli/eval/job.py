@@ -14,7 +14,7 @@ from sluice.engine.evaluation import curves, protocols
 from sluice.engine.evaluation.holdings import Holdings
 from sluice.engine.evaluation.protocols import Answer, Split, Variant, examples_of
 from sluice.engine.evaluation.report import CurvePoint
-from sluice.engine.evaluation.scorecard import Scorecard
+from sluice.engine.evaluation.scorecard import is_right, score
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.messages import Change, Request, to_wire
 from sluice.engine.streaming.protocols import Record
@@ -25,9 +25,8 @@ class Outcome:
     def __init__(self, method: str, answers: Sequence[Answer], curve: Sequence[CurvePoint] = ()):
         self.method = method
         self.curve = curve
-        scorecard = Scorecard()
-        self._mistakes = [answer for answer in answers if not scorecard.add(*answer)]
-        self._report = scorecard.report()
+        self._mistakes = [answer for answer in answers if not is_right(*answer)]
+        self._report = score(answers)
 
     def show(self, *, as_json: bool) -> None:
         if as_json or not sys.stdout.isatty():

@@ -6,20 +6,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pycrfsuite
 
-from sluice.engine.numeric.tables import Array
+from sluice.engine.numeric.tables import Array, record
 
 # Training is by L-BFGS, as crfsuite's SGD shuffles with the C library's unseeded state.
 Settings = dict[str, float]
 _COMMON: Settings = {"period": 5, "feature.possible_transitions": True}
 # The paper used CRF++, which by default pairs every attribute with every label, at this penalty.
 PAPER = _COMMON | {"c2": 0.5, "delta": 1e-4, "max_iterations": 100, "feature.possible_states": True}
-TOKEN_VISITS = 5_000_000  # what a rebuild may spend, within the bounds on iterations below
+TOKEN_VISITS = 5_000_000  # what a rebuild may spend, within these bounds on its iterations
+FEWEST_ITERATIONS, MOST_ITERATIONS = 40, 100
+PENALTY = 0.01  # L2; light, since the reranker tempers the CRF's confidence
 
-_FEATURE = np.dtype(
-    [("is_transition", "<u4"), ("source", "<u4"), ("target", "<u4"), ("weight", "<f8")]
-)
+_FEATURE = record(is_transition="<u4", source="<u4", target="<u4", weight="<f8")
 
 
 class Links(NamedTuple):
@@ -32,14 +31,16 @@ class Links(NamedTuple):
 
 def settings(tokens: int) -> Settings:
     """Stop once five iterations gain under 5%, past which accuracy no longer moves."""
-    iterations = min(max(TOKEN_VISITS // max(tokens, 1), 40), 100)
-    return _COMMON | {"c2": 0.01, "delta": 0.05, "max_iterations": iterations}
+    iterations = min(max(TOKEN_VISITS // max(tokens, 1), FEWEST_ITERATIONS), MOST_ITERATIONS)
+    return _COMMON | {"c2": PENALTY, "delta": 0.05, "max_iterations": iterations}
 
 
 def train(
     sequences: Iterable[tuple[list[list[bytes]], list[str]]], model_file: Path, settings: Settings
 ) -> tuple[Links, Links]:
     """State and transition weights. Attributes and labels are numbers, spelt in decimal."""
+    import pycrfsuite  # A process that only parses never loads it.
+
     trainer = pycrfsuite.Trainer("lbfgs", settings, verbose=False)
     for attributes, labels in sequences:
         trainer.append(attributes, labels)

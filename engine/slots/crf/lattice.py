@@ -4,55 +4,59 @@ Intents are split into groups with a CRF each. Everything is found by name keys,
 in another process, or before some slots arrived, fits the live model as it is.
 """
 
-import math
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from sluice.engine.numeric.hashing import mix, mix3
-from sluice.engine.numeric.jit import inline, routine, step
-from sluice.engine.numeric.tables import Array, Document, Rows, RowTable, find, require, row
+from sluice.engine.numeric.jit import inline, no_alloc, routine
+from sluice.engine.numeric.namespaces import GROUP_OF_INTENT, TAG_OF_SLOT, TRANSITIONS_FROM
+from sluice.engine.numeric.tables import (
+    Array,
+    Document,
+    Rows,
+    RowTable,
+    Struct,
+    find,
+    record,
+    require,
+    row,
+    union,
+)
+from sluice.engine.slots import bio
 from sluice.engine.slots.crf.features import intent_attribute
 from sluice.engine.slots.crf.nbest import IMPOSSIBLE
 
-# Rows of the table, beside one for each attribute of each group. Columns are a group's own labels,
-# numbered as in `spans_of`. An intent's one entry has its group's number as its weight.
-GROUP_OF_INTENT, LABEL_OF_SLOT, TRANSITIONS_FROM = range(51, 54)
-FEW_TEXTS, MANY_TEXTS = 30, 10_000
-MOST_LABELS = 1 << 16
-
-
-def maturity(texts: int) -> float:
-    return min(1.0, math.log(max(texts, FEW_TEXTS) / FEW_TEXTS, MANY_TEXTS / FEW_TEXTS))
+# Columns are a group's own tags. A group has a row of weights for each attribute and each previous
+# tag, and a row for each slot whose one column is its inside tag. An intent's row has its group.
+ENTRY = union(record(column="<i4", weight="<f4"), record(column="<i4", group="<f4"))
+_MOST_TAGS = 1 << 16
 
 
 class CrfTables(NamedTuple):
     weights: RowTable
-    labels: int  # in the largest group
+    tags: int  # in the largest group
     maturity: float  # from 0 for CRFs trained on a few texts to 1 for many
 
 
 class Crf:
-    def __init__(self, weights: Rows | None = None, labels: int = 1, texts: int = 0) -> None:
-        self._weights = weights or Rows()
-        self.tables = CrfTables(self._weights.table, labels, maturity(texts))
-        self._texts = texts
-        self._stored: Document | None = None
+    def __init__(self, weights: Rows | None = None, tags: int = 1, maturity: float = 0.0) -> None:
+        self._weights = weights or Rows(ENTRY)
+        self.tables = CrfTables(self._weights.table, tags, maturity)
 
-    def dump(self) -> Document:
-        if self._stored is None:  # a CRF never changes
-            self._stored = {
-                "weights": self._weights.dump(),
-                "labels": self.tables.labels,
-                "texts": self._texts,
-            }
-        return self._stored
+    @cached_property
+    def stored(self) -> Document:
+        """A CRF never changes, so it is dumped only once."""
+        _, tags, maturity = self.tables
+        return {"weights": self._weights.dump(), "tags": tags, "maturity": maturity}
 
     @classmethod
     def load(cls, stored: Document) -> Self:
-        labels = stored["labels"]
-        require(type(labels) is int and 0 < labels <= MOST_LABELS and labels & 1, "bad label count")
-        return cls(Rows.load(stored["weights"], labels), labels, int(stored["texts"]))
+        weights, tags, maturity = Rows(ENTRY), stored["tags"], float(stored["maturity"])
+        require(type(tags) is int and 0 < tags <= _MOST_TAGS and 0 <= maturity <= 1, "bad CRF")
+        weights.restore(stored["weights"], tags)
+        return cls(weights, tags, maturity)
 
 
 class Lattice(NamedTuple):
@@ -67,82 +71,78 @@ class Lattice(NamedTuple):
 def group_of(crf: CrfTables, intent: int) -> int:
     """The number of an intent's CRF, from 1; zero if the intent is newer than the CRFs."""
     for at in row(crf.weights, mix(GROUP_OF_INTENT, intent)):
-        return np.int64(crf.weights.entries[at]["weight"])  # type: ignore[return-value]
+        return np.int64(crf.weights.entries[at]["group"])  # type: ignore[return-value]
     return 0
 
 
-@step
-def _scatter(weights: RowTable, start: int, length: int, places: Array, scores: Array) -> None:
-    for at in range(np.uint64(start), np.uint64(start) + np.uint64(length)):
-        entry = weights.entries[at]
-        scores[places[np.uint32(entry["column"])]] += entry["weight"]
+@inline
+def _scatter(entries: Array, cell: Struct, places: Array, scores: Array) -> None:
+    for at in range(np.uint64(cell["start"]), np.uint64(cell["start"]) + np.uint64(cell["length"])):
+        scores[places[np.uint32(entries[at]["column"])]] += entries[at]["weight"]
 
 
 @routine
 def build_lattice(
-    crf: CrfTables, group: int, intent: int, slots: Array, taken: Array, attributes: Array
+    crf: CrfTables, group: int, intent: int, labels: Array, slots: Array, attributes: Array
 ) -> Lattice:
-    """`taken` holds the numbers, in `slots`, of those that the intent takes."""
-    known, columns = np.zeros(len(taken) + 1, np.int64), np.zeros(2 * len(taken) + 1, np.int64)
-    labels = 1
-    for slot in taken:
-        for at in row(crf.weights, mix3(LABEL_OF_SLOT, group, slots[slot]["key"])):
-            known[(labels + 1) >> 1] = slot
-            columns[labels + 1] = crf.weights.entries[at]["column"]
-            columns[labels] = max(0, columns[labels + 1] - 1)
-            labels += 2
+    """`slots` holds the numbers, in `labels`, of those that the intent takes."""
+    (cells, entries), size = crf.weights, 0
+    known = np.zeros(len(slots) + 1, np.int64)
+    columns = np.zeros(bio.tag_count(len(slots)), np.int64)
+    for slot in slots:
+        for at in row(crf.weights, mix3(TAG_OF_SLOT, group, labels[slot]["key"])):
+            size += 1
+            known[size], columns[bio.inside_tag(size)] = slot, entries[at]["column"]
+            columns[bio.begin_tag(size)] = max(0, bio.begin_tag(bio.slot_of(entries[at]["column"])))
             break
-    # Weights of the labels that this intent does not take land in one spare place.
-    places, sums = np.full(crf.labels, labels, np.uint32), np.empty(labels + 1, np.float32)
-    for label in range(labels):
-        places[columns[label]] = label
+    tags = bio.tag_count(size)
+    # Weights of the tags that this intent does not take land in one spare place.
+    places, sums = np.full(crf.tags, tags, np.uint32), np.empty(tags + 1, np.float32)
+    for tag in range(tags):
+        places[columns[tag]] = tag
 
-    cells = crf.weights.cells
-    transitions = np.empty((labels, labels), np.float32)
-    for previous in range(labels):
-        cell = cells[find(cells, mix3(TRANSITIONS_FROM, group, columns[previous]))]
+    transitions = np.empty((tags, tags), np.float32)
+    for previous in range(tags):
         sums[:] = 0
-        _scatter(crf.weights, cell["first"], cell["second"], places, sums)
-        for label in range(labels):
-            legal = label == 0 or label & 1 or label - 1 <= previous <= label
-            transitions[previous, label] = sums[label] if legal else IMPOSSIBLE
+        cell = cells[find(cells, mix3(TRANSITIONS_FROM, group, columns[previous]))]
+        _scatter(entries, cell, places, sums)
+        for tag in range(tags):
+            transitions[previous, tag] = sums[tag] if bio.may_follow(previous, tag) else IMPOSSIBLE
 
-    emissions = np.empty((len(attributes), labels), np.float32)
+    emissions = np.empty((len(attributes), tags), np.float32)
     found = np.empty(attributes.shape[1], np.uint64)
     for at in range(len(attributes)):
-        attributes[at, 0] = intent_attribute(intent)
-        size = 0
-        while attributes[at, size] != 0:  # all look-ups first, so that their cache misses overlap
-            found[size] = find(cells, mix(group, attributes[at, size]))
-            size += 1
+        attributes[at, 0], used = intent_attribute(intent), 0
+        while attributes[at, used] != 0:  # all look-ups first, so that their cache misses overlap
+            found[used] = find(cells, mix(group, attributes[at, used]))
+            used += 1
         sums[:] = 0
-        for place in found[:size]:
-            _scatter(crf.weights, cells[place]["first"], cells[place]["second"], places, sums)
-        for label in range(labels):
-            opens_inside = at == 0 and label > 0 and not label & 1
-            emissions[at, label] = IMPOSSIBLE if opens_inside else sums[label]
-    return Lattice(emissions, transitions, known[: (labels + 1) >> 1])
+        for place in found[:used]:
+            _scatter(entries, cells[place], places, sums)
+        for tag in range(tags):
+            emissions[at, tag] = IMPOSSIBLE if at == 0 and bio.is_inside(tag) else sums[tag]
+    return Lattice(emissions, transitions, known[: size + 1])
 
 
-@step
-def lattice_label(lattice: Lattice, label: int) -> int:
-    """A label of the model in the lattice's numbering, or -1 if its slot is newer than the CRF."""
+@no_alloc
+def lattice_tag(lattice: Lattice, tag: int) -> int:
+    """A tag of the model in the lattice's numbering, or -1 if its slot is newer than the CRF."""
     for slot in range(len(lattice.slots)):
-        if lattice.slots[slot] == (label + 1) >> 1:
-            return 2 * slot - (label & 1)
+        if lattice.slots[slot] == bio.slot_of(tag):
+            return bio.retag(tag, slot)
     return -1
 
 
-@step
-def crf_loss(lattice: Lattice, labels: Array, best: Array) -> float:
-    """A reading's CRF score less that of the best. The CRF has no say on a slot it never met."""
+@no_alloc
+def crf_loss(lattice: Lattice, tags: Array, best: Array) -> float:
+    """A tagging's CRF score less that of the best. The CRF has no say on a slot it never met."""
     loss, previous, best_previous = 0.0, 0, 0
-    for at in range(len(labels)):
-        label, best_label = lattice_label(lattice, labels[at]), lattice_label(lattice, best[at])
-        if label >= 0:
-            loss += lattice.emissions[at, label] - lattice.emissions[at, best_label]
+    for at in range(len(tags)):
+        tag, best_tag = lattice_tag(lattice, tags[at]), lattice_tag(lattice, best[at])
+        if tag >= 0:
+            loss += lattice.emissions[at, tag] - lattice.emissions[at, best_tag]
             if at > 0 and previous >= 0:
-                loss += lattice.transitions[previous, label]
-                loss -= lattice.transitions[best_previous, best_label]
-        previous, best_previous = label, best_label
+                loss += lattice.transitions[previous, tag]
+                loss -= lattice.transitions[best_previous, best_tag]
+        previous, best_previous = tag, best_tag
     return min(loss, 0.0)

@@ -1,5 +1,6 @@
 """Training the CRFs on the held examples: which texts, in which groups, with which attributes."""
 
+import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -8,23 +9,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sluice.engine.features.gazetteer import Lexicon, LexiconTables, find_matches
-from sluice.engine.features.utterance import decode
+from sluice.engine.features.gazetteer import Gazetteer, GazetteerTables, find_matches
+from sluice.engine.features.utterance import Sentence, unpack
 from sluice.engine.numeric.hashing import mix
 from sluice.engine.numeric.jit import kernel
+from sluice.engine.numeric.namespaces import GROUP_OF_INTENT, TAG_OF_SLOT, TRANSITIONS_FROM
 from sluice.engine.numeric.tables import Array, Rows
 from sluice.engine.schema.messages import Change, ValueChange
 from sluice.engine.slots.annotation import Annotation, Annotator
-from sluice.engine.slots.crf import crfsuite
-from sluice.engine.slots.crf.features import PAPER_WIDTH, WIDTH, intent_attribute, token_attributes
-from sluice.engine.slots.crf.lattice import GROUP_OF_INTENT, LABEL_OF_SLOT, TRANSITIONS_FROM, Crf
-from sluice.engine.slots.inventory import SPAN, Glossary, GlossaryTables
+from sluice.engine.slots.bio import OUTSIDE, SPAN, begin_tag, inside_tag, tag_count
+from sluice.engine.slots.crf import crfsuite, features
+from sluice.engine.slots.crf.lattice import ENTRY, Crf
+from sluice.engine.slots.inventory import Inventory, InventoryTables
+from sluice.engine.slots.model import SlotParameters
 
 MOST_TEXTS = 30_000  # past this the CRFs train on a sample; the counts still see every example
+IMMATURE_TEXTS, MATURE_TEXTS = 30, 10_000  # the sizes that the reranker's weights were fitted over
 OWN_CRF = 600  # texts, from which an intent gains more from its own CRF than from sharing one
-FEW_TEXTS = 2000
+CHEAP_TEXTS = 2000  # below this, one large CRF is cheap, so even unlike intents share it
 SHARED_SLOTS = 24  # in a shared CRF at most, as its cost grows with their square
-FAINTEST_WEIGHT = 0.005
+LEAST_WEIGHT = 0.005  # smaller ones are most of the table, and change hardly any path
 # The share of a slot's spans that should look new in training: more for a slot with more values.
 NOVEL_SHARE, NOVEL_PER_VALUE = 0.3, 0.005
 
@@ -43,16 +47,18 @@ class Text(NamedTuple):
         return {slot for _, _, slot in self.spans}
 
 
-def train_crfs(changes: Iterable[Change], model_file: Path, *, as_in_paper: bool) -> Crf:
+def train_crfs(
+    changes: Iterable[Change], parameters: SlotParameters, model_file: Path, *, as_in_paper: bool
+) -> Crf:
     """`model_file` is where crfsuite may write. The paper's CRF sees only words and word pairs."""
-    trainer = _Trainer(model_file, PAPER_WIDTH if as_in_paper else WIDTH)
+    trainer = _Trainer(parameters, model_file, as_in_paper)
     groups = _group(_sample(trainer.read(changes)))
     tokens = sum(len(text.note.words) // 8 for texts in groups for text in texts)
-    trainer.settings = crfsuite.PAPER if as_in_paper else crfsuite.settings(tokens)
-    widest = max(
-        [trainer.train(number, texts) for number, texts in enumerate(groups, 1)], default=1
-    )
-    return Crf(trainer.weights, widest, sum(map(len, groups)))
+    settings = crfsuite.PAPER if as_in_paper else crfsuite.settings(tokens)
+    slots = [trainer.train(number, texts, settings) for number, texts in enumerate(groups, 1)]
+    growth = max(sum(map(len, groups)), IMMATURE_TEXTS) / IMMATURE_TEXTS
+    maturity = min(1.0, math.log(growth, MATURE_TEXTS / IMMATURE_TEXTS))
+    return Crf(trainer.weights, tag_count(max(slots, default=0)), maturity)
 
 
 def _sample(texts: list[Text]) -> list[Text]:
@@ -84,8 +90,7 @@ def _group(texts: list[Text]) -> list[list[Text]]:
     shared: list[tuple[list[Text], set[int]]] = []
     for _, own in sorted(by_intent.items(), key=lambda pair: (-len(_slots_of(pair[1])), pair[0])):
         slots = _slots_of(own)
-        # While texts are few, one large CRF is cheap; later, only like intents share one.
-        least_shared = 0 if len(texts) < FEW_TEXTS else len(slots) / 2
+        least_shared = 0 if len(texts) < CHEAP_TEXTS else len(slots) / 2
         fitting = [
             group
             for group in shared
@@ -103,12 +108,11 @@ def _group(texts: list[Text]) -> list[list[Text]]:
 
 
 class _Trainer:
-    def __init__(self, model_file: Path, width: int) -> None:
-        self._model_file, self._width = model_file, width
-        self._lexicon, self._glossary = Lexicon(), Glossary()
-        self._annotator = Annotator(self._lexicon, self._glossary)
-        self.weights = Rows()
-        self.settings = crfsuite.PAPER
+    def __init__(self, parameters: SlotParameters, model_file: Path, as_in_paper: bool) -> None:
+        self._parameters, self._model_file, self._as_in_paper = parameters, model_file, as_in_paper
+        self._gazetteer, self._inventory = Gazetteer(), Inventory(parameters.serving_share)
+        self._annotator = Annotator(self._gazetteer, self._inventory)
+        self.weights = Rows(ENTRY)
 
     def read(self, changes: Iterable[Change]) -> list[Text]:
         """The distinct labelled texts. A text counts once, or common ones would be memorised."""
@@ -125,36 +129,39 @@ class _Trainer:
                 texts[name] = Text(note, copies, np.frombuffer(note.spans, SPAN).tolist())
         return list(texts.values())
 
-    def train(self, group: int, texts: list[Text]) -> int:
-        """Add one CRF to the weights. Returns its number of labels."""
+    def train(self, group: int, texts: list[Text], settings: crfsuite.Settings) -> int:
+        """Add one CRF to the weights. Returns its number of slots."""
         intents = np.array(sorted({text.note.intent for text in texts}))
-        self.weights.add(_scoped(GROUP_OF_INTENT, intents), np.zeros(1, np.int64), group)
+        self.weights.add(_scoped(GROUP_OF_INTENT, intents), np.zeros(1, np.int64), group, "group")
         slots = sorted(_slots_of(texts))
         if not slots:
-            return 1
-        inside = {slot: 2 * place for place, slot in enumerate(slots, 1)}
+            return 0
+        places = {slot: place for place, slot in enumerate(slots, 1)}
         of_slot, moves_from = (
-            _scoped(kind, np.array([group]))[0] for kind in (LABEL_OF_SLOT, TRANSITIONS_FROM)
+            _scoped(kind, np.array([group]))[0] for kind in (TAG_OF_SLOT, TRANSITIONS_FROM)
         )
-        slot_keys = self._glossary.slots.table["key"][slots]
-        self.weights.add(_scoped(of_slot, slot_keys), np.array(list(inside.values())), 0)
+        slot_keys = self._inventory.slots.table["key"][slots]
+        self.weights.place(
+            _scoped(of_slot, slot_keys), np.array([*map(inside_tag, places.values())])
+        )
 
-        disguised = self._disguise(texts) if self._width == WIDTH else []
-        plain = np.concatenate([self._attributes(text) for text in texts])[:, : self._width]
+        disguised = [] if self._as_in_paper else self._disguise(texts)
+        width = features.PAPER_WIDTH if self._as_in_paper else features.WIDTH
+        plain = np.concatenate([self._attributes(text) for text in texts])[:, :width]
         table = np.concatenate([plain, *(self._attributes(text) for text in disguised)])
         keys = np.unique(plain[plain != 0])
         numbers = np.minimum(np.searchsorted(keys, table), len(keys) - 1)
         present = keys[numbers] == table  # a disguise's own attributes would never be seen again
-        sequences = _sequences(texts + disguised, inside, numbers[present], present.sum(axis=1))
-        state, moves = crfsuite.train(sequences, self._model_file, self.settings)
-        kept = np.abs(state.weights) >= FAINTEST_WEIGHT
+        sequences = _sequences(texts + disguised, places, numbers[present], present.sum(axis=1))
+        state, moves = crfsuite.train(sequences, self._model_file, settings)
+        kept = np.abs(state.weights) >= LEAST_WEIGHT
         sources = _scoped(group, keys[state.sources[kept]])
-        self.weights.add(sources, state.targets[kept], state.weights[kept])
-        self.weights.add(_scoped(moves_from, moves.sources), moves.targets, moves.weights)
-        return 2 * len(slots) + 1
+        self.weights.add(sources, state.targets[kept], state.weights[kept], "weight")
+        self.weights.add(_scoped(moves_from, moves.sources), moves.targets, moves.weights, "weight")
+        return len(slots)
 
     def _disguise(self, texts: list[Text]) -> list[Text]:
-        """Copies with one value made strange, for slots whose values all recur.
+        """Copies with one value made unknown, for slots whose values all recur.
 
         Such a slot would otherwise learn that a word it does not know is never its value.
         """
@@ -179,22 +186,23 @@ class _Trainer:
         """A text must look as it would have before it was learnt, or every value would be known."""
         note = text.note
         self._annotator.count(note, -text.copies)
-        tables = self._lexicon.tables, self._glossary.tables
-        rows = _attributes(*tables, note.text, note.intent, *text.hidden)
+        tables = self._gazetteer.tables, self._inventory.tables, self._parameters.crf
+        rows = _attributes(*tables, note.text, note.intent, text.hidden)
         self._annotator.count(note, text.copies)
         return rows
 
 
 def _sequences(
-    texts: list[Text], inside: dict[int, int], numbers: Array, sizes: Array
+    texts: list[Text], places: dict[int, int], numbers: Array, sizes: Array
 ) -> Iterator[tuple[list[list[bytes]], list[str]]]:
     spellings = np.array([b"%d" % number for number in range(numbers.max() + 1)], object)
     names, ends = spellings[numbers].tolist(), np.cumsum(sizes).tolist()
     tokens = (names[start:end] for start, end in zip([0, *ends], ends, strict=False))
     for text in texts:
-        path = [0] * (len(text.note.words) // 8)
+        path = [OUTSIDE] * (len(text.note.words) // 8)
         for start, end, slot in text.spans:
-            path[start:end] = [inside[slot] - 1] + [inside[slot]] * (end - start - 1)
+            path[start:end] = [inside_tag(places[slot])] * (end - start)
+            path[start] = begin_tag(places[slot])
         yield [next(tokens) for _ in path], list(map(str, path))
 
 
@@ -208,15 +216,20 @@ def _scoped(scope: int, names: Array) -> Array:
 
 @kernel
 def _attributes(
-    lexicon: LexiconTables, glossary: GlossaryTables, text: bytes, intent: int, start: int, end: int
+    gazetteer: GazetteerTables,
+    inventory: InventoryTables,
+    parameters: features.CrfParameters,
+    text: bytes,
+    intent: int,
+    hidden: tuple[int, int],
 ) -> Array:
-    words, _, context, _ = decode(text, 0)
-    for at in range(start, end):
+    words, _, context, _ = unpack(text, 0)
+    for at in range(*hidden):
         words.tokens[at]["key"] = mix(words.tokens[at]["key"], at)
-    matches = find_matches(lexicon, words)
-    attributes = token_attributes(glossary, words.tokens, words.characters, context, matches)
+    sentence = Sentence(words.tokens, words.characters, context, find_matches(gazetteer, words))
+    attributes = features.token_attributes(inventory, parameters, sentence)
     for keys in attributes:
-        keys[0] = intent_attribute(intent)
+        keys[0] = features.intent_attribute(intent)
         for at in range(1, len(keys)):
             keys[at] = keys[at] if keys[at - 1] else 0
     return attributes
