@@ -1,24 +1,30 @@
 """The journal's SQLite file: its tables, its settings and its errors."""
 
 import os
-import secrets
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from sluice.state import migrations
 from sluice.state.container import sync
 from sluice.state.errors import StateError, check_format
 
-JOURNAL_FORMAT = 1
+JOURNAL_FORMAT = 1 + len(migrations.JOURNAL)
 _APPLICATION_ID = int.from_bytes(b"SLUI")
 
-_SCHEMA = """
+_CREATE = f"""
+PRAGMA application_id = {_APPLICATION_ID};
 CREATE TABLE totals (identity, version, examples, rejected, last_removal, forgotten, unscrubbed);
+INSERT INTO totals VALUES (lower(hex(randomblob(8))), 0, 0, 0, 0, 0, 0);
 -- The held examples (which have an id) and the value changes, in the order of learning.
 CREATE TABLE changes (
-    version INTEGER PRIMARY KEY, id TEXT UNIQUE, origin TEXT, words TEXT, crc INTEGER, body TEXT);
+    version INTEGER PRIMARY KEY, id TEXT UNIQUE, origin TEXT, words TEXT, crc INTEGER, body TEXT,
+    wording INTEGER);
+CREATE INDEX changes_by_wording ON changes (wording);
+-- When each version came, and from which source. It holds no words, so it outlives a retraction.
+CREATE TABLE history (version INTEGER PRIMARY KEY, received REAL, source TEXT);
 -- What a model that is older than `version` must forget, if it is as new as `added`.
 CREATE TABLE removals (version INTEGER PRIMARY KEY, added INTEGER, id TEXT);
 CREATE TABLE positions (stream TEXT PRIMARY KEY, position BLOB);
@@ -26,13 +32,13 @@ CREATE TABLE files (key TEXT PRIMARY KEY, absolute BLOB, relative BLOB);
 CREATE TABLE rejected (
     number INTEGER PRIMARY KEY, time REAL, place TEXT, id TEXT, field TEXT, reason TEXT, raw TEXT,
     words TEXT);
-CREATE TABLE requests (id TEXT UNIQUE, words TEXT, certainty REAL, expires REAL, body TEXT);
-CREATE INDEX requests_by_words ON requests (words);
+CREATE TABLE requests (id TEXT UNIQUE, wording INTEGER, certainty REAL, expires REAL, body TEXT);
+CREATE INDEX requests_by_wording ON requests (wording);
 CREATE INDEX requests_by_expiry ON requests (expires);
-CREATE TABLE waiting (id TEXT, place TEXT, expires REAL, body TEXT);
+CREATE TABLE waiting (id TEXT, place TEXT, expires REAL, body TEXT, received REAL, source TEXT);
 CREATE INDEX waiting_by_id ON waiting (id);
 CREATE INDEX waiting_by_expiry ON waiting (expires);
-"""
+""".split(";")
 
 
 class Database:
@@ -41,12 +47,8 @@ class Database:
     def __init__(self, path: Path | None, *, writable: bool) -> None:
         self.path = path
         self.name = str(path or "the journal")
-        try:
-            self._connection = sqlite3.connect(
-                _address(path, writable), uri=True, isolation_level=None, check_same_thread=False
-            )
-        except sqlite3.Error as error:
-            raise self._fault(error) from None
+        with self._explained():
+            self._connection = _connect(path, writable)
         try:
             self._prepare(writable)
         except BaseException:
@@ -56,14 +58,13 @@ class Database:
     def run(self, statement: str, *parameters: object) -> list[Any]:
         try:
             return self._connection.execute(statement, parameters).fetchall()
-        except (sqlite3.Error, UnicodeDecodeError) as error:
-            raise self._fault(error) from None
+        except (sqlite3.Error, UnicodeDecodeError):
+            with self._explained():
+                raise
 
     def run_each(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
-        try:
+        with self._explained():
             self._connection.executemany(statement, rows)
-        except sqlite3.Error as error:
-            raise self._fault(error) from None
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -102,49 +103,52 @@ class Database:
         )
         if tables and application != _APPLICATION_ID:
             raise StateError(f"{self.name}: is not a Sluice journal; choose another state folder")
-        if tables:
-            check_format(self.name, "journal", version, JOURNAL_FORMAT)
-        if not writable:
-            if not tables:
-                raise StateError(f"{self.name}: is empty; learn into this folder first")
-            return
-        self.run("PRAGMA journal_mode = WAL")
-        # A commit outlives its process at once. `sync` does the slow part, off the loop.
-        self.run("PRAGMA synchronous = NORMAL")
-        self.run("PRAGMA secure_delete = ON")
-        if not tables:
-            self._create()
-        elif (verdict := self.run("PRAGMA quick_check(1)")[0][0]) != "ok":
-            raise self.damaged(" ".join(verdict.split()))
-
-    def _create(self) -> None:
-        with self.transaction():
-            for statement in _SCHEMA.split(";"):
-                self.run(statement)
-            self.run("INSERT INTO totals VALUES (?, 0, 0, 0, 0, 0, 0)", secrets.token_hex(8))
-            self.run(f"PRAGMA application_id = {_APPLICATION_ID}")
-            self.run(f"PRAGMA user_version = {JOURNAL_FORMAT}")
-
-    def _fault(self, error: Exception) -> StateError:
-        code = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
-        if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
-            return self.damaged(error)
-        return StateError(
-            f"{self.name}: {error}. Nothing already journalled is lost; check the free space "
-            "and the permissions, and try again"
+        if not tables and not writable:
+            raise StateError(f"{self.name}: is empty; learn into this folder first")
+        is_old = (
+            tables and check_format(self.name, "journal", version, JOURNAL_FORMAT) < JOURNAL_FORMAT
         )
+        if writable:
+            self.run("PRAGMA journal_mode = WAL")
+            # A commit outlives its process at once. `sync` does the slow part, off the loop.
+            self.run("PRAGMA synchronous = NORMAL")
+            self.run("PRAGMA secure_delete = ON")
+            if (verdict := self.run("PRAGMA quick_check(1)")[0][0]) != "ok":
+                raise self.damaged(" ".join(verdict.split()))
+        elif is_old:  # A reader changes nothing, so it migrates a copy in memory.
+            with self._explained(), closing(self._connection) as stored:
+                self._connection = _connect(None, writable=True)
+                stored.backup(self._connection)
+        if is_old or not tables:
+            with self.transaction():
+                [(version,)] = self.run("PRAGMA user_version")
+                for statements in migrations.JOURNAL[version - 1 :] if tables else [_CREATE]:
+                    for statement in statements:
+                        self.run(statement)
+                self.run(f"PRAGMA user_version = {JOURNAL_FORMAT}")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, UnicodeDecodeError) as error:
+            code = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
+            if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
+                raise self.damaged(error) from None
+            raise StateError(
+                f"{self.name}: {error}. Nothing already journalled is lost; check the free space "
+                "and the permissions, and try again"
+            ) from None
 
 
 def _log_of(path: Path) -> Path:
     return path.with_name(f"{path.name}-wal")
 
 
-def _address(path: Path | None, writable: bool) -> str:
-    if path is None:
-        return ":memory:"
-    address = path.absolute().as_uri()
-    if writable:
-        return address
-    # On a read-only mount SQLite cannot make its log's index, which a closed journal can spare.
-    sealed = not os.access(path.parent, os.W_OK) and not _log_of(path).exists()
-    return f"{address}?{'immutable=1' if sealed else 'mode=ro'}"
+def _connect(path: Path | None, writable: bool) -> sqlite3.Connection:
+    address = ":memory:" if path is None else path.absolute().as_uri()
+    if path is not None and not writable:
+        # On a read-only mount SQLite cannot make its log's index, which a closed journal can spare.
+        sealed = not os.access(path.parent, os.W_OK) and not _log_of(path).exists()
+        address += "?immutable=1" if sealed else "?mode=ro"
+    return sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)

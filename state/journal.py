@@ -5,23 +5,18 @@ It stores a change as JSON text, and leaves its meaning to the engine.
 
 import os
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
+from sluice.state import retention
 from sluice.state.database import Database
-from sluice.state.retention import (
-    KeptRequests,
-    RejectedMessages,
-    Rejection,
-    WaitingLabels,
-    storable,
-)
 
 _PAGE_ROWS = 10_000
+_ADD = "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?)"
 _ROWS = msgspec.json.Decoder(list[tuple[int, int, int, msgspec.Raw]])
 
 
@@ -35,21 +30,15 @@ class Totals(msgspec.Struct):
     unscrubbed: int  # 1 if free pages or the log may hold retracted words
 
 
-class Row(NamedTuple):
-    version: int
-    is_example: bool
-    body: msgspec.Raw
-
-
 class Journal:
     """For one thread at a time, but `totals` (as last committed) may be read from any."""
 
     def __init__(self, path: Path | None, *, writable: bool = True) -> None:
         self.database = Database(path, writable=writable)
         self._run = self.database.run
-        self.requests = KeptRequests(self.database)
-        self.waiting = WaitingLabels(self.database)
-        self.rejected = RejectedMessages(self.database)
+        self.requests = retention.KeptRequests(self.database)
+        self.waiting = retention.WaitingLabels(self.database)
+        self.rejected = retention.RejectedMessages(self.database)
         self.totals = self._draft = self._read_totals()
 
     @contextmanager
@@ -60,11 +49,8 @@ class Journal:
             self._draft = draft = msgspec.structs.replace(self.totals)
             yield
             if draft != self.totals:
-                self._run(
-                    "REPLACE INTO totals (rowid, identity, version, examples, rejected,"
-                    " last_removal, forgotten, unscrubbed) VALUES (1, ?, ?, ?, ?, ?, ?, ?)",
-                    *msgspec.structs.astuple(draft),
-                )
+                columns = ", ".join(f"{name} = ?" for name in Totals.__struct_fields__)
+                self._run(f"UPDATE totals SET {columns}", *msgspec.structs.astuple(draft))
         self.totals = draft
 
     def close(self) -> None:
@@ -72,17 +58,31 @@ class Journal:
 
     # Writing changes
 
-    def next_version(self) -> int:
-        """Take the number for one change."""
-        self._draft.version += 1
-        return self._draft.version
+    def next_version(self, received: float, source: str | None) -> int:
+        """Take the number for one change, and note when it came and from where."""
+        self._draft.version = version = self._draft.version + 1
+        self._run(
+            "INSERT INTO history VALUES (?, ?, ?)", version, received, retention.storable(source)
+        )
+        return version
 
-    def add_example(self, version: int, id: str, words: str, body: str) -> None:
-        self._add(version, id, None, words, body)
+    def add_example(self, version: int, id: str, words: str, wording: int, body: str) -> None:
+        """`words` are for searching, and `wording` tells which kept requests say the same."""
+        self._run(_ADD, version, id, None, words, _crc(body), body, wording)
         self._draft.examples += 1
 
     def add_values(self, version: int, body: str, origin: str | None = None) -> None:
-        self._add(version, None, origin, None, body)
+        self._run(_ADD, version, None, origin, None, _crc(body), body, 0)
+
+    def fill_in_wordings(self, wording_of: Callable[[str], int]) -> None:
+        """Work out, from its body, each wording that a migration left out."""
+        try:
+            for table in ("changes", "requests"):
+                rows = self._run(f"SELECT rowid, body FROM {table} WHERE wording IS NULL")
+                wordings = [(wording_of(body), number) for number, body in rows]
+                self.database.run_each(f"UPDATE {table} SET wording = ? WHERE rowid = ?", wordings)
+        except ValueError as error:
+            raise self.database.damaged(error) from None
 
     def remove_example(self, version: int, id: str) -> None:
         self._run(
@@ -98,14 +98,13 @@ class Journal:
         self._run("UPDATE changes SET crc = ?, body = ? WHERE version = ?", _crc(body), body, added)
         self._draft.last_removal = version
 
-    def erase_traces(self, id: str, words: list[str]) -> None:
+    def erase_traces(self, id: str, words: list[str], wordings: list[int]) -> None:
         """Drop what else is kept of a retracted utterance: by its id, and by its words."""
-        if any(
-            [self.requests.erase(id, words), self.rejected.erase(id, words), self.waiting.take(id)]
-        ):
+        erased = self.requests.erase(id, wordings) | self.rejected.erase(id, words)
+        if self.waiting.take(id) or erased:
             self._draft.unscrubbed = 1
 
-    def reject(self, rejection: Rejection, words: str) -> None:
+    def reject(self, rejection: retention.Rejection, words: str) -> None:
         self._draft.rejected += 1
         self.rejected.add(self._draft.rejected, rejection, words)
 
@@ -195,24 +194,11 @@ class Journal:
             for key, absolute, relative in known
             if relative == places[1] and not Path(os.fsdecode(absolute)).exists()
         ]
-        key = same[0] if same else storable(path.name).replace("#", "_")
+        key: str = same[0] if same else retention.storable(path.name).replace("#", "_")
         while not same and any(key == taken for taken, _, _ in known):
             key += f"~{len(known)}"
         self._run("REPLACE INTO files VALUES (?, ?, ?)", key, *places)
         return key
-
-    def _add(
-        self, version: int, id: str | None, origin: str | None, words: str | None, body: str
-    ) -> None:
-        self._run(
-            "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?)",
-            version,
-            id,
-            origin,
-            words,
-            _crc(body),
-            body,
-        )
 
     def _read_totals(self) -> Totals:
         try:
@@ -222,12 +208,12 @@ class Journal:
             raise self.database.damaged(error) from None
 
 
-def rows(page: bytes) -> Iterator[Row]:
-    """The changes on one of `Journal.pages`. Raises ValueError for a damaged one."""
+def rows(page: bytes) -> Iterator[tuple[int, bool, msgspec.Raw]]:
+    """Each change's version, whether it is an example, and its body. Raises ValueError."""
     for version, is_example, crc, body in sorted(_ROWS.decode(page), key=lambda row: row[0]):
         if zlib.crc32(body) != crc:
             raise ValueError(f"the checksum of change {version} does not match")
-        yield Row(version, bool(is_example), body)
+        yield version, bool(is_example), body
 
 
 def _crc(body: str) -> int:

@@ -1,6 +1,7 @@
 """What the journal keeps only for a while: requests, early labels and rejected messages."""
 
 from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -24,12 +25,11 @@ class Rejection(msgspec.Struct, frozen=True):
 
 class KeptRequests:
     def __init__(self, database: Database) -> None:
-        self._database = database
-        self._run = database.run
+        self._run, self._run_each = database.run, database.run_each
 
-    def add(self, rows: Iterable[tuple[str | None, str, float, float, str]]) -> None:
-        """Each row is the id, the words, the answer's certainty, the expiry and the body."""
-        self._database.run_each("REPLACE INTO requests VALUES (?, ?, ?, ?, ?)", rows)
+    def add(self, rows: Iterable[tuple[str | None, int, float, float, str]]) -> None:
+        """Each row is the id, the wording, the answer's certainty, the expiry and the body."""
+        self._run_each("REPLACE INTO requests VALUES (?, ?, ?, ?, ?)", rows)
 
     def get(self, id: str, now: float) -> str | None:
         rows = self._run("SELECT body FROM requests WHERE id = ? AND expires > ?", id, now)
@@ -38,13 +38,13 @@ class KeptRequests:
     def update(self, id: str, body: str) -> None:
         self._run("UPDATE requests SET body = ? WHERE id = ?", body, id)
 
-    def dismiss(self, words: str) -> None:
-        self._run("UPDATE requests SET certainty = NULL WHERE words = ?", words)
+    def dismiss(self, wording: int) -> None:
+        self._run("UPDATE requests SET certainty = NULL WHERE wording = ?", wording)
 
-    def erase(self, id: str, words: Iterable[str]) -> bool:
+    def erase(self, id: str, wordings: Iterable[int]) -> bool:
         found = self._run("DELETE FROM requests WHERE id = ? RETURNING 1", id)
-        for spoken in words:
-            found += self._run("DELETE FROM requests WHERE words = ? RETURNING 1", spoken)
+        for wording in wordings:
+            found += self._run("DELETE FROM requests WHERE wording = ? RETURNING 1", wording)
         return bool(found)
 
     def expire(self, now: float) -> bool:
@@ -55,12 +55,19 @@ class KeptRequests:
         """For each wording that no example has yet: one body, its certainty, and the count."""
         return self._run(
             "SELECT body, min(certainty) AS least, count(*) AS times FROM"
-            " (SELECT * FROM requests WHERE +expires > ? ORDER BY rowid DESC LIMIT ?)"
-            " WHERE certainty NOT NULL AND words != ''"
-            " AND words NOT IN (SELECT words FROM changes WHERE id NOT NULL)"
-            " GROUP BY words ORDER BY least, times DESC LIMIT ?",
+            " (SELECT * FROM requests WHERE +expires > ? ORDER BY rowid DESC LIMIT ?) AS kept"
+            " WHERE certainty NOT NULL AND wording != 0"
+            " AND NOT EXISTS (SELECT 1 FROM changes WHERE changes.wording = kept.wording)"
+            " GROUP BY wording ORDER BY least, times DESC LIMIT ?",
             *(now, _QUEUE_DEPTH, limit),
         )
+
+
+class Waiting(NamedTuple):
+    place: str
+    body: str
+    received: float | None  # this and the source are None if release 0.1.0 stored it
+    source: str | None
 
 
 class WaitingLabels:
@@ -69,24 +76,24 @@ class WaitingLabels:
     def __init__(self, database: Database) -> None:
         self._run = database.run
 
-    def add(self, id: str, place: str, expires: float, body: str) -> None:
-        self._run("INSERT INTO waiting VALUES (?, ?, ?, ?)", id, storable(place), expires, body)
+    def add(self, id: str, expires: float, waiting: Waiting) -> None:
+        place, *rest = map(storable, waiting)
+        self._run("INSERT INTO waiting VALUES (?, ?, ?, ?, ?, ?)", id, place, expires, *rest)
 
     def exist(self) -> bool:
         return bool(self._run("SELECT 1 FROM waiting LIMIT 1"))
 
-    def take(self, id: str) -> list[tuple[str, str]]:
-        """Remove those of an id, and give their places and bodies in the order of arrival."""
+    def take(self, id: str) -> list[Waiting]:
+        """Remove those of an id, and give them in the order of arrival."""
         return self._take("id = ?", id)
 
-    def take_expired(self, now: float) -> list[tuple[str, str]]:
+    def take_expired(self, now: float) -> list[Waiting]:
         return self._take("expires <= ?", now)
 
-    def _take(self, condition: str, value: object) -> list[tuple[str, str]]:
-        rows = self._run(
-            f"DELETE FROM waiting WHERE {condition} RETURNING rowid, place, body", value
-        )
-        return [(place, body) for _, place, body in sorted(rows)]
+    def _take(self, condition: str, value: object) -> list[Waiting]:
+        columns = f"rowid, {', '.join(Waiting._fields)}"
+        rows = self._run(f"DELETE FROM waiting WHERE {condition} RETURNING {columns}", value)
+        return [Waiting(*row) for _, *row in sorted(rows)]
 
 
 class RejectedMessages:
@@ -97,8 +104,7 @@ class RejectedMessages:
 
     def add(self, number: int, rejection: Rejection, words: str) -> None:
         """`words` is the whole rejection as `erase` should find it."""
-        row = (*msgspec.structs.astuple(rejection), words)
-        fields = [storable(field) if isinstance(field, str) else field for field in row]
+        fields = map(storable, (*msgspec.structs.astuple(rejection), words))
         self._run("INSERT INTO rejected VALUES (?, ?, ?, ?, ?, ?, ?, ?)", number, *fields)
         self._run("DELETE FROM rejected WHERE number <= ?", number - MAX_REJECTIONS)
 
@@ -116,6 +122,6 @@ class RejectedMessages:
         return bool(found)
 
 
-def storable(text: str) -> str:
+def storable(value: Any) -> Any:
     """SQLite refuses the lone surrogates that a file's name or a bad message can hold."""
-    return text.encode(errors="replace").decode()
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value

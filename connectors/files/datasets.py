@@ -103,7 +103,8 @@ class DatasetSource(RecordsSource):
             self.tally["pruned values"] = gone_values
         elif is_whole:
             self.tally.update({"gone": len(gone), "gone values": gone_values})
-        self._records, self._positions = iter(edits), {stream: digests}
+        self._records = (edit._replace(source=stream) for edit in edits)
+        self._positions = {stream: digests}
 
     def _compare(
         self, records: list[Record], scope: str, before: dict[str, bytes]

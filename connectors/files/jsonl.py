@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sluice.connectors.formats.records import records_of
-from sluice.connectors.lines import LineReader, Mark, open_bytes
+from sluice.connectors.lines import Line, LineReader, Mark, open_bytes
 from sluice.engine.schema.errors import MessageError
-from sluice.engine.streaming.protocols import Batch, Positions
+from sluice.engine.streaming.protocols import Batch, Positions, Record
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +87,7 @@ class FileSource:
         if (file := self._file) is None:
             return None
         lines = file.reader.read()
-        records = records_of(file.reader.finish() if lines is None else lines, file.reader.name)
+        records = self._records(file, file.reader.finish() if lines is None else lines)
         if lines is None:
             self.close()
             # A bad last line with no ending may be only half written. Leave it for the next run.
@@ -98,9 +98,13 @@ class FileSource:
     def commit(self, positions: Positions) -> None:
         """Only the journal keeps a file's position."""
         if self._report_lag:
-            self._report_lag(self._stream, (self._file and self._file.unread_lines()) or None)
+            unread = self._file.unread_lines() if self._file else 0
+            self._report_lag(self._stream, None if self.finite and not unread else unread)
 
     def close(self) -> None:
         if self._file is not None:
             self._file.close()
             self._file = None
+
+    def _records(self, file: OpenFile, lines: list[Line]) -> list[Record]:
+        return list(records_of(lines, file.reader.name, self._stream))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sluice.connectors.formats.records import records_of
-from sluice.connectors.lines import LineReader, input_name, open_bytes
+from sluice.connectors.lines import Line, LineReader, input_name, open_bytes
 from sluice.engine.streaming.protocols import Batch, Positions, Record
 
 
@@ -42,8 +42,13 @@ class PipeSource:
             with open_bytes(self._path) as file:
                 reader = LineReader(file, self._name)
                 while (lines := reader.read()) is not None:
-                    self._chunks.put(records_of(lines, self._name, self._as_request))
-                self._chunks.put(records_of(reader.finish(), self._name, self._as_request))
+                    self._put(lines)
+                self._put(reader.finish())
             self._chunks.put(None)
         except Exception as error:
             self._chunks.put(error)
+
+    def _put(self, lines: list[Line]) -> None:
+        self._chunks.put(
+            list(records_of(lines, self._name, f"pipe:{self._path}", self._as_request))
+        )

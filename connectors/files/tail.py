@@ -11,8 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from sluice.connectors.files.jsonl import OpenFile, Position, ReportLag
-from sluice.connectors.formats.records import records_of
+from sluice.connectors.files.jsonl import FileSource, OpenFile, Position
 from sluice.connectors.lines import Line
 from sluice.engine.streaming.protocols import Batch, Positions
 from sluice.state.errors import SluiceError
@@ -23,15 +22,9 @@ _POLL_SECONDS = 0.02
 _STAMP = r"[._-](\d[\d._T-]*)"  # what rotation adds to a name: a counter or a date
 
 
-class LogSource:
+class LogSource(FileSource):
     finite = False
-
-    def __init__(self, path: Path, stream: str, report_lag: ReportLag | None = None) -> None:
-        self._path = path
-        self._stream = stream
-        self._report_lag = report_lag
-        self._file: OpenFile | None = None
-        self._position: Position | None = None
+    _position: Position | None = None
 
     def open(self, positions: Positions) -> None:
         self._position = Position.find(positions, self._stream)
@@ -48,17 +41,7 @@ class LogSource:
             return Batch([], {})
         # A position at the start of a file would name no bytes, so only a line moves it.
         self._position = file.position()
-        return Batch(records_of(lines, file.reader.name), {self._stream: self._position})
-
-    def commit(self, positions: Positions) -> None:
-        """Only the journal keeps a file's position."""
-        if self._report_lag and self._file:
-            self._report_lag(self._stream, self._file.unread_lines())
-
-    def close(self) -> None:
-        if self._file is not None:
-            self._file.close()
-            self._file = None
+        return Batch(self._records(file, lines), {self._stream: self._position})
 
     def _read(self, file: OpenFile) -> list[Line] | None:
         """More lines, or None if there is nothing to do but wait."""

@@ -1,7 +1,6 @@
 """Any file as validated records, with ids that let a later edit of the file be recognised."""
 
 import hashlib
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,12 +11,13 @@ import msgspec
 
 from sluice.connectors.formats.detection import READERS, detect, origin
 from sluice.connectors.formats.files import check_bytes, check_rows
-from sluice.connectors.formats.records import interpret, record_of
+from sluice.connectors.formats.records import interpret, records_of
 from sluice.connectors.formats.rows import Row, Unused
 from sluice.connectors.lines import input_name, read_lines
 from sluice.engine.schema.errors import MessageError
-from sluice.engine.schema.messages import Example, Message, Request
+from sluice.engine.schema.messages import Example, Message, Request, heard_texts
 from sluice.engine.streaming.protocols import Record
+from sluice.engine.text.normalize import split_words
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,7 @@ def _records(
 ) -> Iterator[Record]:
     format = detect(path, format)
     if format == "jsonl":
-        name = input_name(path)
-        return (record_of(data, f"{name}:{n}", None, as_request) for n, data in read_lines(path))
+        return records_of(read_lines(path), input_name(path), f"file:{path}", as_request)
     # Imported on demand, so that a command that reads JSON Lines pays for no other parser.
     module, function = READERS[format].split(":")
     read = getattr(import_module(f"{__package__}.{module}"), function)
@@ -95,10 +94,7 @@ def _named(records: Iterator[Record]) -> Iterator[Record]:
 
 
 def _digest(example: Example) -> str:
-    """Not the words themselves, because an id may outlive its retracted example.
-
-    It ignores the spacing and Unicode form, which editors change unasked.
-    """
-    texts = [h.text for h in example.nbest or ()] if example.text is None else [example.text]
-    words = [unicodedata.normalize("NFKC", text).split() for text in texts]
+    """Not the words themselves, because an id may outlive its retracted example."""
+    texts = heard_texts(example) if example.text is None else [example.text]
+    words = list(map(split_words, texts))
     return hashlib.blake2b(msgspec.json.encode([words, example.context]), digest_size=8).hexdigest()

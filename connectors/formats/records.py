@@ -1,6 +1,6 @@
 """One line, queue record or request body, in the contract's shape or in another system's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sluice.connectors.formats import recognisers
@@ -21,19 +21,21 @@ def decode(record: bytes, *, as_request: bool = False) -> Message:
 
 
 def record_of(
-    data: bytes | MessageError, place: str, key: bytes | None = None, as_request: bool = False
+    data: bytes | MessageError, place: str, source: str, key: bytes | None, as_request: bool = False
 ) -> Record:
     """Like `decode`, but an error becomes the record's message."""
     if isinstance(data, MessageError):
-        return Record(data, place, b"", key)
+        return Record(data, place, b"", key, source)
     try:
-        return Record(decode(data, as_request=as_request), place, data, key)
+        return Record(decode(data, as_request=as_request), place, data, key, source)
     except MessageError as error:
-        return Record(error.with_traceback(None), place, data, key)
+        return Record(error.with_traceback(None), place, data, key, source)
 
 
-def records_of(lines: Iterable[Line], name: str, as_request: bool = False) -> list[Record]:
-    return [record_of(data, f"{name}:{number}", None, as_request) for number, data in lines]
+def records_of(
+    lines: Iterable[Line], name: str, source: str, as_request: bool = False
+) -> Iterator[Record]:
+    return (record_of(data, f"{name}:{n}", source, None, as_request) for n, data in lines)
 
 
 def interpret(data: Any, *, as_request: bool = False) -> Message:

@@ -1,7 +1,7 @@
 """The routes that only a learner has: POST /learn, and look-ups in its journal."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
@@ -13,8 +13,8 @@ from sluice.connectors.http.bodies import Body, Entry, query_number, read_body
 from sluice.connectors.http.replies import HttpError, reply
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.messages import said_text
-from sluice.engine.schema.validation import check_learnable, decode_record, read_request
-from sluice.engine.streaming.protocols import Batch, Outcome, Record
+from sluice.engine.schema.validation import decode_record, read_request
+from sluice.engine.streaming.protocols import Batch, Receipt, Record
 from sluice.engine.text.normalize import fold
 from sluice.state.retention import MAX_RAW_BYTES, MAX_REJECTIONS
 
@@ -75,37 +75,23 @@ class Teaching:
         return await asyncio.wrap_future(self._threads.submit(lambda: reply(question(engine))))
 
 
-def _learn(engine: "Engine", body: Body) -> Sequence[Outcome] | Outcome:
-    at_fault = Entry("", body.content)
-
-    def undo_if_any_failed(outcomes: Sequence[Outcome]) -> None:
-        nonlocal at_fault
-        for entry, outcome in zip(entries, outcomes, strict=True):
-            if isinstance(outcome, MessageError):
-                at_fault = entry
-                raise outcome.inside(entry.path)
-
+def _learn(engine: "Engine", body: Body) -> list[Receipt] | Receipt:
+    entry, records = Entry("", body.content), []
     try:
         entries, is_list = body.entries()
-        records = []
-        for at_fault in entries:
-            records.append(_record(at_fault))
-        receipts = engine.process(Batch(records, {}), undo_if_any_failed)
+        for entry in entries:
+            records.append(Record(entry.message(), _PLACE, source="http"))
+        receipts = engine.learn_records(records)
     except HttpError:
         raise
     except MessageError as error:
-        engine.process(Batch([Record(error, _PLACE, _raw(at_fault))], {}))
-        raise
+        if error.index is not None:
+            entry = entries[error.index]
+        fault = error if error.index is None else error.inside(entry.path)
+        engine.process(Batch([Record(fault, _PLACE, _raw(entry))], {}))
+        raise fault from None
     engine.sync()
     return receipts if is_list else receipts[0]
-
-
-def _record(entry: Entry) -> Record:
-    message = entry.message()
-    try:
-        return Record(check_learnable(message), _PLACE)
-    except MessageError as error:
-        raise error.inside(entry.path) from None
 
 
 def _raw(entry: Entry) -> bytes:

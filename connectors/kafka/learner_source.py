@@ -9,7 +9,7 @@ from sluice.connectors.kafka.address import Address
 from sluice.connectors.kafka.cluster import Unreachable
 from sluice.connectors.kafka.options import KafkaOptions
 from sluice.connectors.kafka.settings import Settings
-from sluice.connectors.kafka.source import Offsets, TopicSource
+from sluice.connectors.kafka.source import Offsets, TopicSource, stream_of
 from sluice.engine.runtime.threads import Ticker
 from sluice.engine.streaming.protocols import Positions
 from sluice.state.errors import SluiceError
@@ -45,9 +45,9 @@ class LearnerSource(TopicSource):
     def _begin(self, positions: Positions) -> None:
         starts: Offsets = {}
         for name, topic in self._topics.items():
-            if _stream(name) not in positions:
+            if stream_of(name) not in positions:
                 starts |= self._starts(name)
-            elif not self._is_recreated(name, positions[_stream(name)][0], topic):
+            elif not self._is_recreated(name, positions[stream_of(name)][0], topic):
                 log.info("%s: resuming where the journal left off", self._address.name(name))
                 starts |= _offsets(name, positions)
         self._assign(starts)
@@ -74,7 +74,7 @@ class LearnerSource(TopicSource):
 
     def _positions(self, moved: set[TopicPartition]) -> Positions:
         return {
-            _stream(name): [
+            stream_of(name): [
                 self._topics[name].id,
                 [self._offsets[p] for p in self._partitions(name)],
             ]
@@ -103,11 +103,6 @@ class LearnerSource(TopicSource):
         self._engine.note("group", fault)
 
 
-def _stream(topic: str) -> str:
-    """It leaves out the host, of which one cluster has many."""
-    return f"kafka:{topic}"
-
-
 def _offsets(topic: str, positions: Positions) -> Offsets:
-    _, offsets = positions.get(_stream(topic), (None, ()))
+    _, offsets = positions.get(stream_of(topic), (None, ()))
     return {TopicPartition(topic, number): offset for number, offset in enumerate(offsets)}

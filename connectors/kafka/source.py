@@ -4,6 +4,7 @@ import logging
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from datetime import datetime
 from typing import Any
@@ -74,8 +75,7 @@ class TopicSource(ABC):
             with self._cluster.explained():
                 fetched = self._fetch(timeout)
                 for partition, run in fetched.items():
-                    name = _name(partition)
-                    records += [_record(name, each) for each in run]
+                    records += _records(partition, run)
                     self._offsets[partition] = run[-1].offset + 1
                     self._moved.add(partition)
                 if not fetched:
@@ -217,6 +217,13 @@ def _name(partition: TopicPartition) -> str:
     return f"{partition.topic}[{partition.partition}]"
 
 
-def _record(partition: str, consumed: Any) -> Record:
-    data = _TOMBSTONE if consumed.value is None else consumed.value
-    return record_of(data, f"{partition}@{consumed.offset}", consumed.key)
+def _records(partition: TopicPartition, run: list[Any]) -> Iterator[Record]:
+    name, source = _name(partition), stream_of(partition.topic)
+    for consumed in run:
+        data = _TOMBSTONE if consumed.value is None else consumed.value
+        yield record_of(data, f"{name}@{consumed.offset}", source, consumed.key)
+
+
+def stream_of(topic: str) -> str:
+    """A topic's name in the journal. It leaves out the host, of which one cluster has many."""
+    return f"kafka:{topic}"

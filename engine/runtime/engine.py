@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -17,14 +18,16 @@ from sluice.engine.runtime.live_model import LiveModel
 from sluice.engine.runtime.maintenance import Maintenance
 from sluice.engine.runtime.monitor import Monitor
 from sluice.engine.runtime.rebuild import Rebuilder
+from sluice.engine.runtime.recorder import Recorder
+from sluice.engine.runtime.review import read_kept, wording
 from sluice.engine.runtime.schedule import Schedule
 from sluice.engine.runtime.threads import Ticker
 from sluice.engine.runtime.trainer import ProcessTrainer, Trainer
 from sluice.engine.runtime.transaction import Writer
 from sluice.engine.schema.errors import MessageError
-from sluice.engine.schema.messages import Amendment, Message
+from sluice.engine.schema.messages import Amendment, Message, said_text
 from sluice.engine.schema.results import Result
-from sluice.engine.schema.validation import check_learnable, read_message, read_request
+from sluice.engine.schema.validation import read_message, read_request
 from sluice.engine.storage.snapshot import Parsable, Snapshot, read_requests
 from sluice.engine.storage.status import Reporter, Status, load_activity
 from sluice.engine.streaming.protocols import Batch, Deliver, Outcome, Positions, Receipt, Record
@@ -68,6 +71,8 @@ class Engine(Reporter):
             super().__init__()
             online.warm_up()
             self._model = model = LiveModel(folder, journal)
+            with journal.transaction():
+                journal.fill_in_wordings(lambda body: wording(said_text(read_kept(body))))
             opened.callback(model.close)
             last = (folder and load_activity(folder)) or Status()
             self._monitor = monitor = Monitor(last, clock)
@@ -97,7 +102,7 @@ class Engine(Reporter):
             raise TypeError("learn_many takes a list of messages; use learn for one")
         records: list[Record] = []
         try:
-            records.extend(Record(_learnable(message), "learn()") for message in messages)
+            records.extend(Record(_validated(message), "learn()") for message in messages)
         except MessageError as error:
             error.index = len(records)
             raise
@@ -105,7 +110,7 @@ class Engine(Reporter):
 
     def learn_records(self, records: Sequence[Record]) -> list[Receipt]:
         """All or none of them. The MessageError for a refused one has its `index`."""
-        return cast(list[Receipt], self.process(Batch(records, {}), _abort_if_any_failed))
+        return self._writer.commit(partial(_record_all, records))
 
     def parse(self, message: Parsable) -> Result:
         """Parse a text or a message, whose labels are ignored. Raises MessageError."""
@@ -211,17 +216,20 @@ class Engine(Reporter):
             self._report()
 
 
-def _abort_if_any_failed(outcomes: Sequence[Outcome]) -> None:
-    for index, outcome in enumerate(outcomes):
-        if isinstance(outcome, MessageError):
+def _record_all(records: Sequence[Record], recorder: Recorder) -> list[Receipt]:
+    receipts = []
+    for index, record in enumerate(records):
+        if isinstance(outcome := recorder.record(record), MessageError):
             outcome.index = index
             raise outcome
+        receipts.append(outcome)
+    return receipts
 
 
-def _learnable(message: Mapping[str, Any] | Message) -> Message:
+def _validated(message: Mapping[str, Any] | Message) -> Message:
     # A typed message may have been built by hand, and the models trust what they are given.
     if isinstance(message, Amendment):
         message = {"id": message.id, "amend": True, **message.keys}
     elif isinstance(message, msgspec.Struct):
         message = msgspec.to_builtins(message)
-    return check_learnable(read_message(cast(Mapping[str, Any], message)))
+    return read_message(cast(Mapping[str, Any], message))

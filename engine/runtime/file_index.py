@@ -39,10 +39,10 @@ class FileIndex:
                 supplied.update(forms)
                 staying = [form for form in forms if form in listed]
                 if prune and len(staying) < len(forms):
-                    recorder.rewrite_values(version, _change(staying), key)
+                    recorder.revise_values(key, _change(staying), version)
             new = {form[:2] for form in listed if form not in supplied}
             for part in message_sized(form for form in listed if form[:2] in new):
-                recorder.add_values(_change(part), key)
+                recorder.revise_values(key, _change(part))
             return len(new), len({form[:2] for form in supplied if form not in listed})
 
         return self._writer.commit(revise)

@@ -5,96 +5,101 @@ from collections.abc import Sequence
 
 import msgspec
 
-from sluice.engine.runtime.review import read_kept, wordings, words_in_record
+from sluice.engine.runtime.review import read_kept, wording, words_in_record
+from sluice.engine.schema import messages
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.fields import spelled
-from sluice.engine.schema.messages import (
-    LABELS,
-    Amendment,
-    Change,
-    Example,
-    Request,
-    Retraction,
-    ValueChange,
-    said_text,
-)
+from sluice.engine.schema.messages import Amendment, Example, Request, ValueChange, said_text
 from sluice.engine.schema.validation import merge
 from sluice.engine.storage.changelog import Step, body_of, read_example
 from sluice.engine.streaming.protocols import Effect, Receipt, Record
 from sluice.engine.text.normalize import fold
 from sluice.state.journal import Journal
+from sluice.state.retention import Waiting
 
-_read_amendment = msgspec.json.Decoder(Amendment).decode
+Provenance = tuple[float, str | None]  # when a change came, and from which source
 
 
 class Recorder:
     """Writes within one transaction, and lists in `steps` what the live model must then do."""
 
     def __init__(self, journal: Journal, now: float, keep_seconds: float | None) -> None:
-        self.journal = journal
+        self.journal, self.now = journal, now
         self.steps: list[Step] = []
-        self.now = now
+        self.rejected: list[tuple[str, MessageError]] = []  # each with its place
         self._expires = None if keep_seconds is None else now + keep_seconds
         self._version = journal.totals.version
         self._labels_wait = keep_seconds is not None and journal.waiting.exist()
 
-    def record(self, record: Record) -> Receipt | MessageError:
-        """Any record but a good request."""
+    def record(self, record: Record, received: float | None = None) -> Receipt | MessageError:
+        """A message to learn from or to set aside. A request to answer goes to `keep`."""
+        came = self.now if received is None else received, record.source
         try:
             match record.message:
                 case Example() as example:
-                    receipt = self._hold(example)
+                    receipt = self._hold(example, came)
                     self._join_waiting(example.id)
                     return receipt
                 case ValueChange() as change:
-                    return self.add_values(change)
-                case Retraction(retract=id):
-                    return self._retract(id)
+                    self.journal.add_values(self._step(came, change=change), body_of(change))
+                    return self._receipt("values", None)
+                case messages.Retraction(retract=id):
+                    return self._retract(id, came)
                 case Amendment() as amendment:
-                    return self._amend(amendment, record.place)
+                    return self._amend(amendment, record.place, came)
+                case Request(id=asked):
+                    remedy = 'give "intent", "out_of_scope", "slots" or "acts"'
+                    raise MessageError("message", f"has no label to learn; {remedy}", asked)
                 case MessageError() as error:
                     raise error
             return self._receipt("skipped", None)
         except MessageError as error:
-            self.reject(record, error)
+            self._reject(record, error)
             return error
 
-    def add_values(self, change: ValueChange, origin: str | None = None) -> Receipt:
-        self.journal.add_values(self._step(change=change), body_of(change), origin)
-        return self._receipt("values", None)
-
-    def rewrite_values(self, added: int, change: ValueChange, origin: str) -> None:
-        self.journal.rewrite_values(self._step(), added, body_of(change))
-
-    def reject(self, record: Record, error: MessageError) -> None:
-        rejection = record.rejection(error, self.now)
-        self.journal.reject(rejection, words_in_record(rejection.raw))
+    def revise_values(self, dataset: str, change: ValueChange, added: int | None = None) -> None:
+        """Add a dataset's values, or put them in place of those that it `added` at a version."""
+        came, body = (self.now, f"dataset:{dataset}"), body_of(change)
+        if added is None:
+            self.journal.add_values(self._step(came, change=change), body, dataset)
+        else:
+            self.journal.rewrite_values(self._step(came), added, body)
 
     def keep(self, answered: Sequence[tuple[Request, float]]) -> None:
-        """Keep answered requests, if asked to, and join the labels that were waiting for them."""
+        """Keep requests, each with its certainty, and join the labels that wait for them."""
         if self._expires is None or not answered:
             return
         self.journal.requests.add(
-            (_key(request.id), fold(said_text(request)), certainty, self._expires, _kept(request))
+            (
+                _key(request.id),
+                wording(said_text(request)),
+                certainty,
+                self._expires,
+                _kept(request),
+            )
             for request, certainty in answered
         )
         for request, _ in answered:
             self._join_waiting(_key(request.id))
 
     def dismiss(self, text: str) -> None:
-        self.journal.requests.dismiss(fold(text))
+        self.journal.requests.dismiss(wording(text))
 
     def expire(self) -> bool:
         """Drop what has been kept for long enough, and tell whether there was any."""
         late = self.journal.waiting.take_expired(self.now)
-        for place, body in late:
-            amendment = _read_amendment(body)
+        for waiting in late:
+            amendment, record = _unpacked(waiting)
             reason = "no request of this id came in time; check the id, or keep requests for longer"
-            error = MessageError("id", reason, amendment.id)
-            self.reject(Record(error, place, _wire(amendment)), error)
+            self._reject(record, MessageError("id", reason, amendment.id))
         return self.journal.requests.expire(self.now) or bool(late)
 
-    def _hold(self, example: Example) -> Receipt:
+    def _reject(self, record: Record, error: MessageError) -> None:
+        rejection = record.rejection(error, self.now)
+        self.journal.reject(rejection, words_in_record(rejection.raw))
+        self.rejected.append((record.place, error))
+
+    def _hold(self, example: Example, came: Provenance) -> Receipt:
         id, body = example.id, body_of(example)
         if id is None:
             # The checksum keeps apart the ids that two state folders give, should they be merged.
@@ -105,53 +110,53 @@ class Recorder:
             held, body = None, body_of(example)
         elif (held := self.journal.example(id)) == body:
             return self._receipt("unchanged", id)
-        version = self._step(None if held is None else id, example)
+        version, said = self._step(came, None if held is None else id, example), said_text(example)
         if held is not None:
             self.journal.remove_example(version, id)
-        self.journal.add_example(version, id, fold(said_text(example)), body)
+        self.journal.add_example(version, id, fold(said), wording(said), body)
         if example.pin and example.nbest:
-            # The queue knows it by what was heard, not what was said.
-            self.dismiss(example.nbest[0].text)
+            self.dismiss(example.nbest[0].text)  # The queue knows it by what was heard.
         return self._receipt("learnt" if held is None else "replaced", id)
 
-    def _retract(self, id: str) -> Receipt:
+    def _retract(self, id: str, came: Provenance) -> Receipt:
         held = self.journal.example(id)
-        self.journal.erase_traces(id, [] if held is None else wordings(read_example(held)))
+        example = Example() if held is None else read_example(held)
+        texts = {said_text(example), *messages.heard_texts(example)}
+        words, wordings = filter(None, map(fold, texts)), filter(None, map(wording, texts))
+        self.journal.erase_traces(id, list(words), list(wordings))
         if held is None:
             return self._receipt("unchanged", id)
-        self.journal.remove_example(self._step(forget=id), id)
+        self.journal.remove_example(self._step(came, forget=id), id)
         return self._receipt("retracted", id)
 
-    def _amend(self, amendment: Amendment, place: str) -> Receipt:
+    def _amend(self, amendment: Amendment, place: str, came: Provenance) -> Receipt:
         id = amendment.id
         if (held := self.journal.example(id)) is not None:
-            return self._hold(merge(read_example(held), amendment))
+            return self._hold(merge(read_example(held), amendment), came)
         if (kept := self.journal.requests.get(id, self.now)) is not None:
             example = merge(read_kept(kept), amendment)
-            if all(getattr(example, label) is None for label in LABELS):
+            if all(getattr(example, label) is None for label in messages.LABELS):
                 self.journal.requests.update(id, body_of(example.as_request()))
                 return self._receipt("kept", id)
             self.journal.requests.erase(id, [])
-            return self._hold(example)
+            return self._hold(example, came)
         if self._expires is None:
-            raise MessageError(
-                "id",
-                "no example of this id is held, and requests are not being kept; "
-                "run with --keep-requests, or send the whole example",
-                id,
-            )
-        self.journal.waiting.add(id, place, self._expires, body_of(amendment))
+            fault = "no example of this id is held, and requests are not being kept"
+            remedy = "run with --keep-requests, or send the whole example"
+            raise MessageError("id", f"{fault}; {remedy}", id)
+        self.journal.waiting.add(id, self._expires, Waiting(place, body_of(amendment), *came))
         self._labels_wait = True
         return self._receipt("kept", id)
 
     def _join_waiting(self, id: str | None) -> None:
         if self._labels_wait and id is not None:
-            for place, body in self.journal.waiting.take(id):
-                amendment = _read_amendment(body)
-                self.record(Record(amendment, place, _wire(amendment)))
+            for waiting in self.journal.waiting.take(id):
+                self.record(_unpacked(waiting)[1], waiting.received)
 
-    def _step(self, forget: str | None = None, change: Change | None = None) -> int:
-        self._version = self.journal.next_version()
+    def _step(
+        self, came: Provenance, forget: str | None = None, change: messages.Change | None = None
+    ) -> int:
+        self._version = self.journal.next_version(*came)
         self.steps.append(Step(self._version, forget, change))
         return self._version
 
@@ -168,5 +173,7 @@ def _kept(request: Request) -> str:
     return body_of(Request(request.text, request.nbest, request.context, request.id))
 
 
-def _wire(amendment: Amendment) -> bytes:
-    return msgspec.json.encode({"id": amendment.id, "amend": True, **amendment.keys})
+def _unpacked(waiting: Waiting) -> tuple[Amendment, Record]:
+    amendment = msgspec.json.decode(waiting.body, type=Amendment)
+    raw = msgspec.json.encode({"id": amendment.id, "amend": True, **amendment.keys})
+    return amendment, Record(amendment, waiting.place, raw, source=waiting.source)

@@ -5,9 +5,11 @@ import re
 
 import msgspec
 
-from sluice.engine.schema.messages import Example, Request
+from sluice.engine.numeric.namespaces import NO_WORDS
+from sluice.engine.schema.messages import Request
 from sluice.engine.schema.results import ITEM_THRESHOLD, Result
 from sluice.engine.text.normalize import fold
+from sluice.engine.text.tokenizer import wording_of
 
 read_kept = msgspec.json.Decoder(Request).decode
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])+')
@@ -21,14 +23,14 @@ class ReviewItem(msgspec.Struct, frozen=True):
     count: int
 
 
-def wordings(example: Example) -> list[str]:
-    """Every way that the example's words may have been stored."""
-    texts = [example.text or "", *(hypothesis.text for hypothesis in example.nbest or ())]
-    return [words for words in dict.fromkeys(map(fold, texts)) if words]
+def wording(text: str) -> int:
+    """The key by which a pin would know these words, or zero if there are none."""
+    key = wording_of(text)
+    return 0 if key == NO_WORDS else key
 
 
 def words_in_record(raw: str) -> str:
-    """A record that may not even be JSON, spelt so that `wordings` are found in it."""
+    """A record that may not even be JSON, spelt so that folded texts are found in it."""
     return fold(_JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), raw))
 
 

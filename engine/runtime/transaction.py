@@ -53,7 +53,7 @@ class Writer:
     ) -> T:
         """The one transaction. Nothing of it lasts, or goes on answering, unless step 4 is done."""
         with self._model.writing() as journal:
-            unsaved, rejected, self._were_right = self._unsaved.copy(), journal.totals.rejected, []
+            unsaved, self._were_right = self._unsaved.copy(), []
             try:
                 with journal.transaction():
                     # 1. Write what earlier requests left to be written.
@@ -77,7 +77,7 @@ class Writer:
                 self._model.abort()
                 raise
             self._monitor.observe(self._were_right)
-            if journal.totals.rejected != rejected or journal.totals.unscrubbed:
+            if recorder.rejected or journal.totals.unscrubbed:
                 self.rejections = journal.rejected.latest(RECENT_REJECTIONS)
         return outcome
 

@@ -67,14 +67,6 @@ def read_request(data: str | Mapping[str, Any] | Request | Example) -> Request:
         raise error.of_message(readable_id(data), is_request=True) from None
 
 
-def check_learnable(message: Message) -> Message:
-    """Refuse a request where only a message to learn from makes sense."""
-    if isinstance(message, Request):
-        remedy = 'has no label to learn; give "intent", "out_of_scope", "slots" or "acts"'
-        raise MessageError("message", remedy, message.id)
-    return message
-
-
 def merge(utterance: Request | Example, amendment: Amendment) -> Example:
     """The example that results from an amendment. Raises MessageError if they do not fit."""
     try:

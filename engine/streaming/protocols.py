@@ -24,6 +24,7 @@ class Record(NamedTuple):
     place: str  # for people: "train.jsonl:12", "topic[3]@1042"
     raw: bytes = b""  # kept with a rejected message
     key: bytes | None = None  # passed on to the record's result
+    source: str | None = "python"  # for the history: "file:train.jsonl", "kafka:labels", "http"
 
     def rejection(self, error: MessageError, now: float) -> Rejection:
         id = None if error.id is None else spelled(error.id)

@@ -1,12 +1,9 @@
-import pytest
-
 from sluice.engine import Engine
 from sluice.engine.evaluation import curves, protocols
-from sluice.engine.evaluation.holdings import Holdings
 from sluice.engine.evaluation.scorecard import score
-from sluice.engine.schema.errors import MessageError
+from sluice.engine.runtime.settle import settle
 from sluice.engine.schema.messages import Example, Hypothesis, Request, ValueChange
-from sluice.engine.schema.validation import read_message
+from tests.support import batch
 
 GAZETTEER = ValueChange({"food": {"thai": ("thai",)}})
 # Each has an intent of its own, so only a model that has learnt one can get it right.
@@ -14,10 +11,8 @@ UNIQUE = [Example(f"word{n}", intent=f"intent{n}") for n in range(40)]
 
 
 def held(*messages):
-    holdings = Holdings()
-    for message in messages:
-        holdings.add(read_message(message))
-    return holdings.changes()
+    changes, faults = settle(("", record) for record in batch(*messages).records)
+    return changes, [place for place, _ in faults]
 
 
 def test_folds_score_each_example_once_and_keep_the_gazetteer_and_the_order():
@@ -73,19 +68,19 @@ def test_the_model_evaluated_is_the_one_that_an_engine_ends_with():
         {"id": "b", "text": "stop it", "intent": "stop", "slots": []},
         {"retract": "d"},
     ]
-    changes = held(*messages)
-    assert [change.id for change in changes] == ["b", "c", None, None, "a"]
+    changes, _ = held(*messages)
     with Engine() as engine:
         for message in messages:
             engine.learn(message)
         engine.rebuild()
         served = engine.parse("play funk")
+        assert changes == engine.archive.search()[::-1]
     evaluated = protocols.train(changes).parse(Request("play funk"))
     assert (evaluated.intents, evaluated.slots) == (served.intents, served.slots)
 
 
-def test_an_amendment_labels_an_earlier_request_or_is_refused():
-    amendment = {"id": "7", "amend": True, "intent": "play"}
-    assert held({"id": 7, "text": "jazz"}, amendment) == [Example("jazz", id="7", intent="play")]
-    with pytest.raises(MessageError, match="no earlier example or request"):
-        held(amendment)
+def test_an_amendment_labels_its_request_in_either_order_or_is_named():
+    request, amendment = {"id": 7, "text": "jazz"}, {"id": "7", "amend": True, "intent": "play"}
+    joined = [Example("jazz", id="7", intent="play")], []
+    assert held(request, amendment) == held(amendment, request) == joined
+    assert held(request | {"id": 8}, amendment) == ([], ["test:2"])

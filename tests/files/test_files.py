@@ -44,7 +44,10 @@ def test_an_over_long_line_is_refused_in_capped_memory_and_costs_no_other(log):
 
 @pytest.mark.parametrize(
     ("data", "message"),
-    [("{}\n".encode("utf-16"), "UTF-16"), (gzip.compress(b"{}\n" * 99)[:-9], "gzip.*cut short")],
+    [
+        ("{}\n".encode("utf-16"), "UTF-16"),
+        (gzip.compress(b"{}\n" * 99, mtime=0)[:-9], "gzip.*cut short"),
+    ],
 )
 def test_an_unreadable_file_is_named_with_the_cause(log, data, message):
     log.write_bytes(data)

@@ -156,7 +156,7 @@ def test_another_encoding_is_named_as_the_cause(name, encoding, tmp_path):
         ("a.json", '{\n"intents": {},\n}', "a.json:3: is not valid JSON"),
         ("a.json", '{"intents": {"book": []}}', "write it as Snips does"),
         ("a.sem", "1 => bye()", "no .trn file"),
-        ("a.csv.gz", gzip.compress(b"text\n" * 50)[:-9], "cut short"),
+        ("a.csv.gz", gzip.compress(b"text\n" * 50, mtime=0)[:-9], "cut short"),
     ],
 )
 def test_a_file_that_cannot_be_read_names_the_cause(name, content, cause, tmp_path):

@@ -90,3 +90,12 @@ def test_the_review_queue_has_each_wording_once_and_the_least_certain_first(open
     assert engine.archive.least_certain() == [second]
     engine.archive.dismiss("Please play some jazz")
     assert engine.archive.least_certain() == []
+
+
+def test_the_queue_and_pins_agree_on_which_words_are_the_same(open_engine):
+    engine = open_engine(keep_requests=HOUR)
+    engine.parse_many(["Hold my parcel.", "hold my parcel", "hold, my PARCEL!", "..."])
+    assert [item.count for item in engine.archive.least_certain()] == [3]
+    engine.learn({"text": "Hold my parcel?", "intent": "hold", "pin": True})
+    assert engine.parse("hold my parcel.").intent.p == 1
+    assert engine.archive.least_certain() == []

@@ -1,7 +1,7 @@
 """The work of `sluice eval`: read the files, then score them in one of four ways."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,11 +11,10 @@ from sluice.connectors.cli.open_model import open_replica, warn_if_compiling
 from sluice.connectors.cli.stderr import counted, say
 from sluice.connectors.formats import detect, read_dataset, read_records
 from sluice.engine.evaluation import curves, protocols
-from sluice.engine.evaluation.holdings import Holdings
 from sluice.engine.evaluation.protocols import Answer, Split, Variant, examples_of
 from sluice.engine.evaluation.report import CurvePoint
 from sluice.engine.evaluation.scorecard import is_right, score
-from sluice.engine.schema.errors import MessageError
+from sluice.engine.runtime.settle import settle
 from sluice.engine.schema.messages import Change, Request, to_wire
 from sluice.engine.streaming.protocols import Record
 from sluice.state.errors import SluiceError
@@ -99,31 +98,25 @@ class Job:
         return Outcome(method, answers, curves.of_splits(splits, answers, self.variant, self.seed))
 
     def _read(self, files: Sequence[Path]) -> list[Change]:
-        holdings = Holdings()
-        unlabelled = 0
-        for path in files:
-            # As in `sluice learn`: streams share their ids, and a dataset has its own.
-            records: Iterable[Record]
-            if (format := detect(path, self.format)) == "jsonl":
-                records, scope = read_records(path, format), ""
-            else:
-                records, scope = read_dataset(path, format).records, str(path)
-            for record in records:
-                unlabelled += isinstance(record.message, Request)
-                try:
-                    if isinstance(record.message, MessageError):
-                        raise record.message
-                    holdings.add(record.message, scope)
-                except MessageError as error:
-                    self.rejected += 1
-                    say(f"{record.place}: {error}")
-        changes = holdings.changes()
+        records = list(self._scoped(files))
+        changes, faults = settle(records)
+        self.rejected += len(faults)
+        for place, error in faults:
+            say(f"{place}: {error}")
         if not examples_of(changes):
             remedy = 'give rows an "intent", "slots", "acts" or "out_of_scope"'
             raise SluiceError(
                 f"{', '.join(map(str, files))}: no usable labelled example; "
                 + ("mend the rows named above" if self.rejected else remedy)
             )
-        if unlabelled:
+        if unlabelled := sum(isinstance(record.message, Request) for _, record in records):
             say(f"Found {counted(unlabelled, 'unlabelled row')}, which cannot be scored")
         return changes
+
+    def _scoped(self, files: Sequence[Path]) -> Iterator[tuple[str, Record]]:
+        """As in `sluice learn`, streams share their ids, and a dataset has its own."""
+        for path in files:
+            if (format := detect(path, self.format)) == "jsonl":
+                yield from (("", record) for record in read_records(path, format))
+            else:
+                yield from ((str(path), record) for record in read_dataset(path, format).records)
