@@ -11,9 +11,8 @@ from pathlib import Path
 
 from rich.console import Console
 
-from sluice.engine import Engine
+from sluice.engine import Engine, Result
 from sluice.engine.numeric import jit
-from sluice.engine.schema.results import Result
 
 EXAMPLES = Path(__file__).parent
 BLOCK = 35  # examples behind each line of progress

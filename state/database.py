@@ -105,9 +105,8 @@ class Database:
             raise StateError(f"{self.name}: is not a Sluice journal; choose another state folder")
         if not tables and not writable:
             raise StateError(f"{self.name}: is empty; learn into this folder first")
-        is_old = (
-            tables and check_format(self.name, "journal", version, JOURNAL_FORMAT) < JOURNAL_FORMAT
-        )
+        if tables:
+            check_format(self.name, "journal", version, JOURNAL_FORMAT)
         if writable:
             self.run("PRAGMA journal_mode = WAL")
             # A commit outlives its process at once. `sync` does the slow part, off the loop.
@@ -115,11 +114,11 @@ class Database:
             self.run("PRAGMA secure_delete = ON")
             if (verdict := self.run("PRAGMA quick_check(1)")[0][0]) != "ok":
                 raise self.damaged(" ".join(verdict.split()))
-        elif is_old:  # A reader changes nothing, so it migrates a copy in memory.
+        elif version < JOURNAL_FORMAT:  # A reader changes nothing, so it migrates a copy in memory.
             with self._explained(), closing(self._connection) as stored:
                 self._connection = _connect(None, writable=True)
                 stored.backup(self._connection)
-        if is_old or not tables:
+        if version < JOURNAL_FORMAT or not tables:
             with self.transaction():
                 [(version,)] = self.run("PRAGMA user_version")
                 for statements in migrations.JOURNAL[version - 1 :] if tables else [_CREATE]:

@@ -14,6 +14,7 @@ import msgspec
 
 from sluice.state import retention
 from sluice.state.database import Database
+from sluice.state.retention import storable
 
 _PAGE_ROWS = 10_000
 _ADD = "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?)"
@@ -61,9 +62,7 @@ class Journal:
     def next_version(self, received: float, source: str | None) -> int:
         """Take the number for one change, and note when it came and from where."""
         self._draft.version = version = self._draft.version + 1
-        self._run(
-            "INSERT INTO history VALUES (?, ?, ?)", version, received, retention.storable(source)
-        )
+        self._run("INSERT INTO history VALUES (?, ?, ?)", version, received, storable(source))
         return version
 
     def add_example(self, version: int, id: str, words: str, wording: int, body: str) -> None:
@@ -194,7 +193,7 @@ class Journal:
             for key, absolute, relative in known
             if relative == places[1] and not Path(os.fsdecode(absolute)).exists()
         ]
-        key: str = same[0] if same else retention.storable(path.name).replace("#", "_")
+        key: str = same[0] if same else storable(path.name).replace("#", "_")
         while not same and any(key == taken for taken, _, _ in known):
             key += f"~{len(known)}"
         self._run("REPLACE INTO files VALUES (?, ?, ?)", key, *places)

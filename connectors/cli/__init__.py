@@ -1,49 +1,34 @@
 """The `sluice` command.
 
-Each command is the function of its own name in the module of that name. Such a module imports
-anything heavy inside the function, so that `--help` and `status` start at once.
+A command's module declares its options. The function imports what does the work, so that `--help`
+and `status` start without numba.
 """
 
 import gc
-import importlib
 import os
 import sys
 
 import typer
 
+from sluice.connectors.cli import export, learn, parse, registry, run, serve, status
 from sluice.connectors.cli.eval.command import evaluate
 from sluice.connectors.cli.stderr import say, show_logs
 from sluice.state.errors import SluiceError
 
-COMMANDS: list[str] = [
-    # Each is listed by `sluice --help` in this order.
-    "learn",
-    "parse",
-    "run",
-    "serve",
-    "export",
-    "status",
-    "snapshots",
-    "rollback",
-    "examples",
-]
-
 app = typer.Typer(
     help="Spoken language understanding that learns from a stream of labelled messages.",
+    callback=show_logs,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _name in COMMANDS:
-    app.command(_name)(getattr(importlib.import_module(f"{__name__}.{_name}"), _name))
+for _command in (learn.learn, parse.parse, run.run, serve.serve, export.export, status.status):
+    app.command()(_command)
+for _command in (registry.snapshots, registry.rollback, export.examples):
+    app.command()(_command)
 app.command("eval")(evaluate)  # a function of that name would hide the builtin
-
-
-@app.callback()
-def _before_any_command() -> None:
-    show_logs()
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""From the SOURCE, SINK and MODEL of the command line to the objects that they name."""
+"""From the SOURCE and SINK of the command line to the objects that they name."""
 
 import logging
 import os
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from sluice.connectors.cli.terminal import TerminalSink
+from sluice.connectors.cli.stderr import say
 from sluice.connectors.extras import require
 from sluice.connectors.files.datasets import DatasetSource, RecordsSource
 from sluice.connectors.files.jsonl import FileSource, ReportLag
@@ -16,15 +16,17 @@ from sluice.connectors.files.pipes import PipeSource
 from sluice.connectors.files.sinks import FileSink, LinesSink
 from sluice.connectors.files.tail import LogSource
 from sluice.connectors.formats import detect, read_records
-from sluice.connectors.kafka.address import SCHEME, is_kafka
-from sluice.connectors.kafka.options import KafkaOptions
+from sluice.connectors.formats.datasets import validated
+from sluice.connectors.formats.rows import Row
+from sluice.connectors.kafka.address import SCHEME, KafkaOptions, is_kafka
 from sluice.connectors.lines import STANDARD_STREAM, open_bytes
-from sluice.engine.streaming.protocols import Sink, Source
+from sluice.engine.runtime.file_index import FileIndex
+from sluice.engine.schema.errors import MessageError
+from sluice.engine.streaming.protocols import Record, RejectSink, Sink, Source
 from sluice.state.errors import SluiceError
 
-if TYPE_CHECKING:  # A process that only parses files must pay for neither Kafka nor River.
+if TYPE_CHECKING:  # It is an extra.
     from sluice.connectors.kafka.topics import Topics
-    from sluice.engine.runtime.file_index import FileIndex
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +38,13 @@ class Reading(NamedTuple):
     follow: bool = False
     prune: bool = False
     as_request: bool = False
+
+
+class Complaints(RejectSink):
+    """Names each bad message on standard error."""
+
+    def add(self, record: Record, error: MessageError) -> None:
+        say(f"{record.place}: {error}")
 
 
 def check_endpoints(
@@ -64,7 +73,7 @@ def check_endpoints(
 def open_source(
     source: str,
     reading: Reading,
-    files: "FileIndex | None" = None,
+    files: FileIndex | None = None,
     report_lag: ReportLag | None = None,
 ) -> Source:
     """`files` is the learner's. A replica has none, and keeps no positions."""
@@ -85,6 +94,15 @@ def open_source(
     return FileSource(path, stream, report_lag)
 
 
+def open_requests(texts: Sequence[str], file: str | None, format: str | None) -> Source:
+    """For `sluice parse`, which ignores labels."""
+    if file is None:
+        rows = (Row(f"text {number}", text) for number, text in enumerate(texts, 1))
+        return RecordsSource(validated(row, as_request=True) for row in rows)
+    check_endpoints([file], "-", reading := Reading(format, as_request=True))
+    return open_source(file, reading)
+
+
 def open_topics(
     sources: Sequence[str], sink: str, dead_letters: str | None, options: KafkaOptions
 ) -> "Topics":
@@ -97,9 +115,11 @@ def open_topics(
 
 def open_sink(sink: str) -> Sink:
     path = _local(sink)
-    if path != STANDARD_STREAM:
-        return FileSink(path)
-    return TerminalSink() if sys.stdout.isatty() else LinesSink()
+    if path == STANDARD_STREAM and sys.stdout.isatty():
+        from sluice.connectors.cli.terminal import TerminalSink  # rich is slow to import
+
+        return TerminalSink()
+    return LinesSink() if path == STANDARD_STREAM else FileSink(path)
 
 
 def _local(name: str) -> Path:
@@ -114,9 +134,7 @@ def _local(name: str) -> Path:
 
 def _is_pipe(path: Path) -> bool:
     # /dev/stdin is a different file on each run, even when it is redirected from one.
-    is_descriptor = (
-        path == STANDARD_STREAM or path.is_relative_to("/dev/fd") or path == Path("/dev/stdin")
-    )
+    is_descriptor = path in (STANDARD_STREAM, Path("/dev/stdin")) or path.is_relative_to("/dev/fd")
     return is_descriptor or (path.exists() and not path.is_file())
 
 

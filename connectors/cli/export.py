@@ -1,10 +1,12 @@
+"""`sluice export` and `sluice examples`: a state folder's model, and its data."""
+
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from sluice.connectors.cli import options
-from sluice.connectors.cli.open_model import warn_if_compiling
 from sluice.connectors.cli.stderr import counted, say
 
 
@@ -17,6 +19,7 @@ def export(
     It has every journalled change, even while the learner runs. If something was retracted since
     the last rebuild, the model is first relearnt without it.
     """
+    from sluice.connectors.cli.open_model import warn_if_compiling
     from sluice.engine.storage.checkpoint import read_parser
     from sluice.engine.storage.snapshot import Snapshot
     from sluice.state.folder import StateFolder
@@ -26,3 +29,17 @@ def export(
     snapshot.save(file)
     held, megabytes = counted(snapshot.examples, "example"), file.stat().st_size / 1e6
     say(f"{file}: version {snapshot.version:,}, learnt from {held}, {megabytes:.1f} MB.")
+
+
+def examples(folder: options.Folder) -> None:
+    """Print the held examples and values as JSON Lines.
+
+    They come in the order of learning, so `sluice learn` reads them back to the same model.
+    """
+    from sluice.engine.schema.messages import to_wire
+    from sluice.engine.storage.changelog import Backlog, body_of
+    from sluice.state.folder import StateFolder
+
+    for change in Backlog.of(StateFolder(folder)).changes():
+        sys.stdout.buffer.write(f"{body_of(to_wire(change))}\n".encode())
+    sys.stdout.buffer.flush()

@@ -1,15 +1,16 @@
-"""From the MODEL of the command line to a snapshot, a feed of snapshots, or a status."""
+"""From the MODEL of the command line to a registry, a replica or a status."""
 
 import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sluice.connectors.extras import require
+from sluice.engine.storage.status import Status, read_status, registry_status
+from sluice.state.registry.index import Registry, is_registry
+from sluice.state.registry.stores import S3_SCHEME
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A status needs no numba.
     from sluice.engine.serving.replica import Replica
-    from sluice.engine.storage.status import Status
-    from sluice.state.registry.index import Registry
 
 log = logging.getLogger(__name__)
 
@@ -17,19 +18,14 @@ log = logging.getLogger(__name__)
 _PATH_SECONDS, _FOLDER_SECONDS, _BUCKET_SECONDS = 1.0, 0.1, 0.5
 
 
-def open_registry(address: str) -> "Registry":
-    from sluice.state.registry.index import Registry
-    from sluice.state.registry.stores import S3_SCHEME
-
+def open_registry(address: str) -> Registry:
     if address.startswith(S3_SCHEME):
         require("obstore", "s3", S3_SCHEME)
     return Registry(address)
 
 
-def registry_at(model: str) -> "Registry | None":
+def registry_at(model: str) -> Registry | None:
     """None if MODEL is not a registry."""
-    from sluice.state.registry.index import is_registry
-
     return open_registry(model) if is_registry(model) else None
 
 
@@ -44,9 +40,7 @@ def open_replica(model: str, *, follow: bool = True) -> "Replica":
     return Replica(RegistryFeed(registry, fall_back=follow), every=every if follow else None)
 
 
-def model_status(model: str) -> "Status":
-    from sluice.engine.storage.status import read_status, registry_status
-
+def model_status(model: str) -> Status:
     registry = registry_at(model)
     return read_status(Path(model)) if registry is None else registry_status(registry.listing())
 

@@ -1,44 +1,40 @@
 """From `--publish` and `--guard` to a learner's publisher."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from sluice.connectors.cli.open_model import open_registry
+from sluice.connectors.cli.run_options import PublishOptions
+from sluice.connectors.cli.stderr import say
 from sluice.connectors.formats import read_records
+from sluice.engine.runtime.engine import Engine
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.messages import Example
+from sluice.engine.serving.publisher import Publisher
+from sluice.engine.serving.quality_gate import QualityGate
 from sluice.state.errors import SluiceError
 from sluice.state.registry.index import RETAIN
 
-if TYPE_CHECKING:  # These import River, which a process that only parses must not pay for.
-    from sluice.engine.runtime.engine import Engine
-    from sluice.engine.serving.publisher import Publisher
+
+def open_publishing(
+    options: PublishOptions, state: Path | None
+) -> Callable[[Engine], Publisher] | None:
+    """Read the guard and try the registry at once, before anything is learnt."""
+    if options.publish is None or state is None:
+        return None
+    guard, tolerance = options.guard, options.guard_tolerance
+    gate = QualityGate(_guard_examples(guard), tolerance) if guard else None
+    registry = open_registry(options.publish)
+    if not registry.is_remote and Path(options.publish).resolve() == state.resolve():
+        raise SluiceError(f"{options.publish}: is the state folder; publish to another folder")
+    registry.open_index()
+    return lambda engine: Publisher(engine, registry, gate, options.retain or RETAIN)
 
 
-class Publishing:
-    """It reads the guard and tries the registry at once, before anything is learnt."""
-
-    def __init__(
-        self,
-        address: str,
-        state: Path,
-        guard: Path | None,
-        tolerance: float | None,
-        retain: int | None,
-    ) -> None:
-        self._examples = [] if guard is None else _guard_examples(guard)
-        self._tolerance, self._retain = tolerance, retain or RETAIN
-        self._registry = open_registry(address)
-        if not self._registry.is_remote and Path(address).resolve() == state.resolve():
-            raise SluiceError(f"{address}: is the state folder; publish to another folder")
-        self._registry.open_index()
-
-    def of(self, engine: "Engine") -> "Publisher":
-        from sluice.engine.serving.publisher import Publisher
-        from sluice.engine.serving.quality_gate import QualityGate
-
-        guard = QualityGate(self._examples, self._tolerance) if self._examples else None
-        return Publisher(engine, self._registry, guard, self._retain)
+def publish_last(publisher: Publisher) -> None:
+    publisher.close()
+    if entry := publisher.publish():
+        say(f"Published version {entry.version:,} as snapshot {entry.number}.")
 
 
 def _guard_examples(path: Path) -> list[tuple[str, Example]]:

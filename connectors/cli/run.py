@@ -1,36 +1,32 @@
 from typing import Annotated
 
-import typer
+from typer import Argument
 
-from sluice.connectors.cli.outcomes import EFFECTS, summary
-from sluice.connectors.cli.run_options import Planner, with_plan_options
+from sluice.connectors.cli.run_options import PublishOptions, RunOptions, with_groups
 from sluice.connectors.cli.signals import Stopper
-from sluice.connectors.cli.stderr import say
-from sluice.connectors.cli.wiring import wire
+from sluice.connectors.cli.stderr import EFFECTS, say, summary
+
+_SOURCES = "Files, kafka://host:port/topic, or - for standard input."
 
 
-@with_plan_options
+@with_groups
 def run(
-    planner: Planner,
-    sources: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="SOURCE", help="Files, kafka://host:port/topic, or - for standard input."
-        ),
-    ],
+    sources: Annotated[list[str], Argument(metavar="SOURCE", help=_SOURCES)],
+    options: RunOptions,
+    publishing: PublishOptions,
 ) -> None:
     """Learn the examples in a stream and answer its requests.
 
     It ends when its sources do, with the model rebuilt and saved. After Ctrl-C or SIGTERM, the
     next run resumes where this one stopped.
     """
-    plan = planner(sources)
+    options.check(sources, publishing)
     stopper = Stopper()
-    with wire(plan, stopper) as (processor, engine, loop):
-        stopper.will(loop.stop)
+    from sluice.connectors.cli.wiring import wire
+
+    with wire(sources, options, publishing, stopper) as (processor, engine, loop):
         loop.run()
         if engine is not None:
-            stopper.rebuild(engine)
-        version = processor.status().version
-    ending = "Stopped" if stopper.asked else "Done"
-    say(f"{ending} at version {version:,}: {summary(loop.tally, EFFECTS) or 'nothing new'}.")
+            stopper.interruptibly(engine.rebuild)
+    ending, done = "Stopped" if stopper.asked else "Done", summary(loop.tally, EFFECTS)
+    say(f"{ending} at version {processor.status().version:,}: {done or 'nothing new'}.")

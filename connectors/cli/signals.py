@@ -3,10 +3,6 @@
 import signal
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from sluice.engine.runtime.engine import Engine
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -26,12 +22,12 @@ class Stopper:
         if self.asked:
             action()
 
-    def rebuild(self, engine: "Engine") -> None:
-        """Rebuild, unless a stop is asked for before or meanwhile."""
+    def interruptibly(self, work: Callable[[], None]) -> None:
+        """Do the work, unless a stop is asked for before or meanwhile."""
         with suppress(KeyboardInterrupt):
             try:
                 self.will(_interrupt)
-                engine.rebuild()
+                work()
             finally:
                 self._action = lambda: None
 

@@ -5,9 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sluice.connectors.cli import options
-from sluice.connectors.cli.open_model import model_status
-from sluice.connectors.cli.stderr import counted
-from sluice.connectors.cli.terminal import printable
+from sluice.connectors.cli.stderr import counted, printable
 
 if TYPE_CHECKING:
     from sluice.engine.storage.status import Status
@@ -21,6 +19,8 @@ def status(
 ) -> None:
     """Show what a model holds, and how its learner is doing."""
     import msgspec
+
+    from sluice.connectors.cli.open_model import model_status
 
     found = model_status(model)
     if as_json:
@@ -44,10 +44,8 @@ def _learner_rows(status: "Status") -> Iterator[tuple[str, str]]:
     answered = counted(status.answered, "request")
     yield "learner", f"running, {answered} answered" if status.running else "stopped"
     if status.accuracy is not None:
-        yield (
-            "accuracy",
-            f"{status.accuracy:.1%} of recent examples, each parsed before it was learnt",
-        )
+        how = "each parsed before it was learnt"
+        yield "accuracy", f"{status.accuracy:.1%} of recent examples, {how}"
     if status.drifted_at is not None:
         yield "drift", f"seen {counted(status.drifts, 'time')}, last {_ago(status.drifted_at)}"
     if status.crf_built_at is None:

@@ -1,44 +1,25 @@
 """Results as a person reads them in a terminal."""
 
-import re
-from typing import TYPE_CHECKING
+from rich.console import Console
+from rich.text import Text
 
-if TYPE_CHECKING:
-    from rich.text import Text
+from sluice.connectors.cli.stderr import printable
+from sluice.engine.schema.results import ITEM_THRESHOLD, Refusal, Result
+from sluice.engine.streaming.protocols import Sink
 
-    from sluice.engine.schema.results import Refusal, Result
-
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_LEAST_SHOWN = 0.1  # Less likely readings are in the JSON only.
+_LEAST_SHOWN = 0.1  # Less likely values and items are in the JSON only.
 
 
-def printable(text: str) -> str:
-    """The text with control characters spelt out, so that it cannot drive the terminal."""
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
-
-
-class TerminalSink:
+class TerminalSink(Sink):
     def __init__(self) -> None:
-        from rich.console import Console
-
         self._console = Console(soft_wrap=True)
 
-    def add(self, result: "Result | Refusal", key: bytes | None) -> None:
+    def add(self, result: Result | Refusal, key: bytes | None) -> None:
         self._console.print(render(result))
 
-    def flush(self) -> None:
-        """Each result is printed as it comes."""
 
-    def close(self) -> None:
-        """The terminal stays open."""
-
-
-def render(result: "Result | Refusal") -> "Text":
+def render(result: Result | Refusal) -> Text:
     """Built from plain pieces, so that users' text is never read as markup."""
-    from rich.text import Text
-
-    from sluice.engine.schema.results import Refusal
-
     text = Text()
 
     def put(words: str, style: str = "") -> None:
@@ -73,5 +54,5 @@ def render(result: "Result | Refusal") -> "Text":
         row("slot", f"{slot.slot} = {slot.value}", "cyan", slot.p, others)
     for item in result.acts:
         if item.p >= _LEAST_SHOWN:
-            row("act", item.act, "magenta" if item.p >= 0.5 else "dim", item.p, [])
+            row("act", item.act, "magenta" if item.p >= ITEM_THRESHOLD else "dim", item.p, [])
     return text

@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeGuard
+from typing import TypeGuard
 
 import msgspec
 
 from sluice.connectors.formats import read_dataset
 from sluice.connectors.lines import input_name
+from sluice.engine.runtime.file_index import FileIndex
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.messages import (
     Amendment,
@@ -21,17 +22,14 @@ from sluice.engine.schema.messages import (
     Skipped,
     ValueChange,
 )
-from sluice.engine.streaming.protocols import Batch, Positions, Record
-
-if TYPE_CHECKING:  # It imports River, which a process that only parses must not pay for.
-    from sluice.engine.runtime.file_index import FileIndex
+from sluice.engine.streaming.protocols import Batch, Positions, Record, Source
 
 log = logging.getLogger(__name__)
 
 _BATCH_RECORDS = 1024
 
 
-class RecordsSource:
+class RecordsSource(Source):
     """Any records, read once. `positions` go with the last batch."""
 
     finite = True
@@ -39,9 +37,6 @@ class RecordsSource:
     def __init__(self, records: Iterable[Record] = ()) -> None:
         self._records: Iterator[Record] | None = iter(records)
         self._positions: Positions = {}
-
-    def open(self, positions: Positions) -> None:
-        """It always starts at the start."""
 
     def poll(self, timeout: float) -> Batch | None:
         if self._records is None:
@@ -52,12 +47,6 @@ class RecordsSource:
         self._records = None
         return Batch(records, self._positions)
 
-    def commit(self, positions: Positions) -> None:
-        """Only the journal keeps a position."""
-
-    def close(self) -> None:
-        self._records = None
-
 
 class DatasetSource(RecordsSource):
     """The rows of a dataset that differ from when it was last learnt.
@@ -66,7 +55,7 @@ class DatasetSource(RecordsSource):
     so that a correction or a retraction made since then stands.
     """
 
-    def __init__(self, path: Path, format: str, files: "FileIndex", *, prune: bool = False) -> None:
+    def __init__(self, path: Path, format: str, files: FileIndex, *, prune: bool = False) -> None:
         super().__init__()
         # Rows "unchanged" and "gone"; "gazetteers"; "new", "gone" and "pruned values".
         self.tally: Counter[str] = Counter()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sluice.connectors.formats.records import records_of
 from sluice.connectors.lines import Line, LineReader, Mark, open_bytes
 from sluice.engine.schema.errors import MessageError
-from sluice.engine.streaming.protocols import Batch, Positions, Record
+from sluice.engine.streaming.protocols import Batch, Positions, Record, Source
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ class OpenFile:
         self.file.close()
 
 
-class FileSource:
+class FileSource(Source):
     finite = True
 
     def __init__(self, path: Path, stream: str, report_lag: ReportLag | None = None) -> None:

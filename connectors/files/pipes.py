@@ -7,17 +7,15 @@ from pathlib import Path
 
 from sluice.connectors.formats.records import records_of
 from sluice.connectors.lines import Line, LineReader, input_name, open_bytes
-from sluice.engine.streaming.protocols import Batch, Positions, Record
+from sluice.engine.streaming.protocols import Batch, Positions, Record, Source
 
 
-class PipeSource:
-    finite = False
-
+class PipeSource(Source):
     def __init__(self, path: Path, *, as_request: bool = False) -> None:
         self._path = path
         self._name = input_name(path)
         self._as_request = as_request
-        # A read may block for ever, so it has a thread, which decodes just ahead of the loop.
+        # A read may block for ever, so its thread ends only with the pipe or the process.
         self._chunks: queue.Queue[list[Record] | Exception | None] = queue.Queue(maxsize=1)
 
     def open(self, positions: Positions) -> None:
@@ -30,12 +28,6 @@ class PipeSource:
                 raise chunk
             return None if chunk is None else Batch(chunk, {})
         return Batch([], {})
-
-    def commit(self, positions: Positions) -> None:
-        """There is nothing to resume from."""
-
-    def close(self) -> None:
-        """A blocked read cannot be interrupted; its thread ends with the pipe or the process."""
 
     def _read(self) -> None:
         try:

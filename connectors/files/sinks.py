@@ -10,6 +10,7 @@ import msgspec
 
 from sluice.engine.schema.limits import MAX_MESSAGE_BYTES
 from sluice.engine.schema.results import Refusal, Result
+from sluice.engine.streaming.protocols import Sink
 from sluice.state.errors import SluiceError
 from sluice.state.folder import check_not_state
 
@@ -18,7 +19,7 @@ _RESULT_START = b'{"kind":"result",'
 _LOOK_BACK_BYTES = 64 * 1024
 
 
-class LinesSink:
+class LinesSink(Sink):
     """Writes to standard output."""
 
     def __init__(self) -> None:
@@ -74,13 +75,6 @@ class FileSink(LinesSink):
                 f"{self._path}: cannot be written ({error.strerror}); "
                 "once that is put right, run again to answer the rest"
             ) from None
-
-
-class NoSink(LinesSink):
-    """Drops results."""
-
-    def add(self, result: Result | Refusal, key: bytes | None) -> None:
-        pass
 
 
 def write_fully(descriptor: int, data: bytes) -> None:

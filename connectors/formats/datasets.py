@@ -62,10 +62,10 @@ def _records(
     # Imported on demand, so that a command that reads JSON Lines pays for no other parser.
     module, function = READERS[format].split(":")
     read = getattr(import_module(f"{__package__}.{module}"), function)
-    return (_validated(row, as_request) for row in read(origin(path, format), unused))
+    return (validated(row, as_request) for row in read(origin(path, format), unused))
 
 
-def _validated(row: Row, as_request: bool) -> Record:
+def validated(row: Row, as_request: bool) -> Record:
     message: Message | MessageError = row.data
     if not isinstance(message, MessageError):
         try:

@@ -2,13 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import Any
 
 from sluice.connectors.formats.rows import Row
-
-# Keeps each message far below the limit on its size, so that it can be written out and read back.
-_VALUES_IN_A_MESSAGE = 5000
+from sluice.engine.schema.limits import message_sized
 
 
 def words_of(slot: dict[str, Any], text: str) -> str:
@@ -51,6 +48,5 @@ class Gazetteers:
         """
         names = dict.fromkeys([*((entity, entity) for entity in self.values), *self._labelled])
         for entity, category in names:
-            entries = iter(self.values.get(entity, {}).items())
-            while values := dict(islice(entries, _VALUES_IN_A_MESSAGE)):
-                yield Row(self._places[entity], {"values": {category: values}})
+            for values in message_sized(self.values.get(entity, {}).items()):
+                yield Row(self._places[entity], {"values": {category: dict(values)}})

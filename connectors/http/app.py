@@ -5,7 +5,6 @@ import mimetypes
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from importlib.resources import files
-from typing import TYPE_CHECKING
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -15,8 +14,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from sluice.connectors.http.auth import Guard, Tokens
-from sluice.connectors.http.learn_routes import PAGE, Teaching
+from sluice.connectors.http.auth import Authorizer, Tokens
+from sluice.connectors.http.learn_routes import PAGE, LearnRoutes
 from sluice.connectors.http.metrics import MEDIA_TYPE, Metrics, Timer
 from sluice.connectors.http.openapi import (
     Amend,
@@ -26,22 +25,19 @@ from sluice.connectors.http.openapi import (
     RasaQuery,
     describe,
 )
-from sluice.connectors.http.parse_routes import Parsing
+from sluice.connectors.http.parse_routes import ParseRoutes
 from sluice.connectors.http.rasa import RasaProtocol
 from sluice.connectors.http.replies import RASA_PATH, HttpError, failure, reply
-from sluice.connectors.http.status_routes import SNAPSHOT_TYPE, Inspection
+from sluice.connectors.http.status_routes import SNAPSHOT_TYPE, StatusRoutes
+from sluice.engine.runtime.engine import Engine
 from sluice.engine.runtime.review import ReviewItem
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.messages import Example, Request, Retraction, ValueChange
 from sluice.engine.schema.results import Result
-from sluice.engine.serving.replica import Replica
 from sluice.engine.storage.status import Status
-from sluice.engine.streaming.protocols import Receipt
+from sluice.engine.streaming.protocols import Processor, Receipt
 from sluice.state.errors import SluiceError
 from sluice.state.retention import Rejection
-
-if TYPE_CHECKING:
-    from sluice.engine.runtime.engine import Engine
 
 log = logging.getLogger(__name__)
 
@@ -50,22 +46,26 @@ _CONSOLE_POLICY = "default-src 'self'; base-uri 'none'; form-action 'none'; fram
 
 
 @contextmanager
-def application(processor: "Engine | Replica", tokens: Tokens) -> Iterator[ASGIApp]:
+def application(processor: Processor, tokens: Tokens) -> Iterator[ASGIApp]:
     """On the way out, it waits for any /learn that has begun."""
-    parsing, about, metrics = Parsing(processor), Inspection(processor), Metrics(processor.status)
-    teaching = Teaching(None if isinstance(processor, Replica) else processor)
+    parsing, about, metrics = (
+        ParseRoutes(processor),
+        StatusRoutes(processor),
+        Metrics(processor.status),
+    )
+    learning = LearnRoutes(processor if isinstance(processor, Engine) else None)
     requests, results = OneOrList((Request,)), OneOrList((Result,))
-    lessons = OneOrList((Example, Amend, ValueChange, Retraction))
+    learnable = OneOrList((Example, Amend, ValueChange, Retraction))
     page, word = {"limit": PAGE}, dict[str, str]
     search: dict[str, str | int] = {"q": "", "offset": 0, **page}
     endpoints = [
         Endpoint("POST", "/parse", parsing.parse, results, requests, {"keep": True}),
         Endpoint("POST", RASA_PATH, RasaProtocol(parsing, tokens).parse, RasaParse, RasaQuery),
-        Endpoint("POST", "/learn", teaching.learn, OneOrList((Receipt,)), lessons),
-        Endpoint("GET", "/examples", teaching.examples, list[Example], query=search),
-        Endpoint("GET", "/queue", teaching.queue, list[ReviewItem], query=page),
-        Endpoint("POST", "/queue/dismiss", teaching.dismiss, word, Request),
-        Endpoint("GET", "/rejections", teaching.rejections, list[Rejection], query=page),
+        Endpoint("POST", "/learn", learning.learn, OneOrList((Receipt,)), learnable),
+        Endpoint("GET", "/examples", learning.examples, list[Example], query=search),
+        Endpoint("GET", "/queue", learning.queue, list[ReviewItem], query=page),
+        Endpoint("POST", "/queue/dismiss", learning.dismiss, word, Request),
+        Endpoint("GET", "/rejections", learning.rejections, list[Rejection], query=page),
         Endpoint("GET", "/status", about.status, Status),
         Endpoint("GET", "/labels", about.labels, dict[str, list[str]]),
         Endpoint("GET", "/snapshot", about.snapshot, bytes, media_type=SNAPSHOT_TYPE),
@@ -81,8 +81,8 @@ def application(processor: "Engine | Replica", tokens: Tokens) -> Iterator[ASGIA
     faults = dict.fromkeys((SluiceError, OSError, HTTPException, ClientDisconnect), _explain)
     app = Starlette(routes=routes, exception_handlers=faults)
     app.router.redirect_slashes = False
-    with closing(teaching):
-        yield Timer(Guard(app, tokens), metrics, {route.path for route in routes})
+    with closing(learning):
+        yield Timer(Authorizer(app, tokens), metrics, {route.path for route in routes})
 
 
 def _console() -> Iterator[Route]:

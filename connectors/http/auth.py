@@ -64,7 +64,7 @@ class Tokens:
             raise HttpError(403, "token", "may only parse; use the one given to --token")
 
 
-class Guard:
+class Authorizer:
     """Stands before every route, so that a new one is closed unless `right_needed` opens it."""
 
     def __init__(self, app: ASGIApp, tokens: Tokens) -> None:

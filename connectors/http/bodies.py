@@ -12,7 +12,6 @@ from sluice.engine.schema.limits import MAX_MESSAGE_BYTES
 from sluice.engine.schema.messages import Message
 from sluice.engine.schema.validation import decode_record
 
-MAX_BODY_BYTES = MAX_MESSAGE_BYTES
 MAX_MESSAGES = 100_000  # in one body
 LINE_TYPES = ("application/x-ndjson", "application/jsonl")
 
@@ -50,7 +49,7 @@ class Body(NamedTuple):
         return [Entry(f"[{index}].", each) for index, each in enumerate(data)], True
 
 
-async def read_body(request: Request, limit: int = MAX_BODY_BYTES) -> Body:
+async def read_body(request: Request, limit: int = MAX_MESSAGE_BYTES) -> Body:
     headers = request.headers
     if int(headers.get("content-length", 0)) > limit:
         raise _too_large(f"is larger than the limit of {limit:,} bytes")

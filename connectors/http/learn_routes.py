@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING
 
 import msgspec
 from starlette.requests import Request as HttpRequest
@@ -11,15 +10,13 @@ from starlette.responses import Response
 
 from sluice.connectors.http.bodies import Body, Entry, query_number, read_body
 from sluice.connectors.http.replies import HttpError, reply
+from sluice.engine.runtime.engine import Engine
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.messages import said_text
 from sluice.engine.schema.validation import decode_record, read_request
 from sluice.engine.streaming.protocols import Batch, Receipt, Record
 from sluice.engine.text.normalize import fold
 from sluice.state.retention import MAX_RAW_BYTES, MAX_REJECTIONS
-
-if TYPE_CHECKING:
-    from sluice.engine.runtime.engine import Engine
 
 PAGE = 50
 MAX_PAGE = 1000
@@ -28,8 +25,8 @@ _PLACE = "POST /learn"
 _THREADS = 4  # One has the journal, while the others decode or wait for the disk.
 
 
-class Teaching:
-    def __init__(self, engine: "Engine | None") -> None:
+class LearnRoutes:
+    def __init__(self, engine: Engine | None) -> None:
         self._engine = engine
         # All these calls queue for the journal, so they must not use up the threads that parse.
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="sluice-journal")
@@ -54,7 +51,7 @@ class Teaching:
         """Take an utterance's wording off the queue, until someone says it again."""
         words = fold(said_text(read_request(decode_record((await read_body(http)).content))))
 
-        def dismiss(engine: "Engine") -> dict[str, str]:
+        def dismiss(engine: Engine) -> dict[str, str]:
             engine.archive.dismiss(words)
             return {"dismissed": words}
 
@@ -68,14 +65,14 @@ class Teaching:
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
 
-    async def _ask(self, question: Callable[["Engine"], object]) -> Response:
+    async def _ask(self, question: Callable[[Engine], object]) -> Response:
         if (engine := self._engine) is None:
             remedy = "ask the learner, which is the server started with --state"
             raise HttpError(409, "path", f"this is a replica, which only parses; {remedy}")
         return await asyncio.wrap_future(self._threads.submit(lambda: reply(question(engine))))
 
 
-def _learn(engine: "Engine", body: Body) -> list[Receipt] | Receipt:
+def _learn(engine: Engine, body: Body) -> list[Receipt] | Receipt:
     entry, records = Entry("", body.content), []
     try:
         entries, is_list = body.entries()

@@ -1,7 +1,7 @@
 """POST /parse, and the way that every route gets its parses."""
 
 import asyncio
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
@@ -11,18 +11,14 @@ from sluice.connectors.http.replies import reply
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.messages import Request
 from sluice.engine.schema.results import Result
-from sluice.engine.streaming.protocols import Batch, Record
-
-if TYPE_CHECKING:
-    from sluice.engine.runtime.engine import Engine
-    from sluice.engine.serving.replica import Replica
+from sluice.engine.streaming.protocols import Batch, Processor, Record
 
 # Up to this size a body is parsed on the event loop, as a thread would cost more than the parse.
 SMALL_BODY_BYTES = 8192
 
 
-class Parsing:
-    def __init__(self, processor: "Engine | Replica") -> None:
+class ParseRoutes:
+    def __init__(self, processor: Processor) -> None:
         self._processor = processor
         self._waiting: list[tuple[Request, asyncio.Future[Result]]] = []
 
@@ -49,17 +45,15 @@ class Parsing:
         return answer
 
     def _answer_waiting(self) -> None:
-        waiting, self._waiting = self._waiting, []
+        waiting, self._waiting = [pair for pair in self._waiting if not pair[1].cancelled()], []
         try:
             results = self._results([request for request, _ in waiting])
         except Exception as error:
             for _, answer in waiting:
-                if not answer.cancelled():
-                    answer.set_exception(error)
+                answer.set_exception(error)
         else:
             for (_, answer), result in zip(waiting, results, strict=True):
-                if not answer.cancelled():
-                    answer.set_result(result)
+                answer.set_result(result)
 
     def _parse_body(self, body: Body, keep: bool) -> Response:
         entries, is_list = body.entries()

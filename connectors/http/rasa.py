@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from sluice.connectors.http.auth import Right, Tokens, token_in
 from sluice.connectors.http.bodies import read_body
-from sluice.connectors.http.parse_routes import Parsing
+from sluice.connectors.http.parse_routes import ParseRoutes
 from sluice.connectors.http.replies import reply
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.fields import expected, read_meta, read_text
@@ -27,7 +27,7 @@ Reply = dict[str, Any]
 
 
 class RasaProtocol:
-    def __init__(self, parsing: Parsing, tokens: Tokens) -> None:
+    def __init__(self, parsing: ParseRoutes, tokens: Tokens) -> None:
         self._parsing = parsing
         self._tokens = tokens
 

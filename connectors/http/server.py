@@ -4,17 +4,14 @@ import socket
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 import uvicorn
 from starlette.types import ASGIApp
 
+from sluice.connectors.http.app import application
 from sluice.connectors.http.auth import Tokens
+from sluice.engine.streaming.protocols import Processor
 from sluice.state.errors import SluiceError
-
-if TYPE_CHECKING:
-    from sluice.engine.runtime.engine import Engine
-    from sluice.engine.serving.replica import Replica
 
 _BACKLOG = 2048
 _GRACE_SECONDS = 10  # for the requests in hand, at a stop
@@ -43,14 +40,12 @@ def address_of(listener: socket.socket) -> str:
 
 @contextmanager
 def serving(
-    processor: "Engine | Replica",
+    processor: Processor,
     tokens: Tokens,
     listener: socket.socket,
     on_end: Callable[[], None],
 ) -> Iterator[None]:
     """Serve until the block ends. Off the main thread, uvicorn leaves the signals to its caller."""
-    from sluice.connectors.http.app import application  # A taken port need not wait for numba.
-
     with (
         application(processor, tokens) as app,
         ThreadPoolExecutor(1, thread_name_prefix="sluice-http") as thread,

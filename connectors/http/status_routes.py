@@ -1,22 +1,18 @@
 """The routes that tell of the model, for a learner and a replica alike."""
 
 import asyncio
-from typing import TYPE_CHECKING
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from sluice.connectors.http.replies import reply
-from sluice.engine.serving.replica import Replica
-
-if TYPE_CHECKING:
-    from sluice.engine.runtime.engine import Engine
+from sluice.engine.streaming.protocols import Processor
 
 SNAPSHOT_TYPE = "application/octet-stream"
 
 
-class Inspection:
-    def __init__(self, processor: "Engine | Replica") -> None:
+class StatusRoutes:
+    def __init__(self, processor: Processor) -> None:
         self._processor = processor
         self._copying = asyncio.Lock()  # Each copy is as large as the model.
 
@@ -38,7 +34,6 @@ class Inspection:
             return await asyncio.to_thread(self._snapshot)
 
     def _snapshot(self) -> Response:
-        model = self._processor
-        snapshot = model.snapshot() if isinstance(model, Replica) else model.snapshot(exact=True)
+        snapshot = self._processor.snapshot(exact=True)
         name = f'attachment; filename="model-{snapshot.version}.sluice"'
         return Response(snapshot.to_bytes(), 200, {"Content-Disposition": name}, SNAPSHOT_TYPE)

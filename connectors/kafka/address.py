@@ -1,13 +1,24 @@
-"""kafka://host:port,host:port/topic,topic"""
+"""What a command says of Kafka: `kafka://host:port,host:port/topic,topic`, and its options."""
 
 import re
-from typing import NamedTuple
+from datetime import datetime
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 from sluice.state.errors import SluiceError
 
 SCHEME = "kafka://"
 _SERVER = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::([0-9]{1,5}))?", re.ASCII)
 _TOPIC = re.compile(r"(?!\.\.?$)[\w.-]{1,249}", re.ASCII)
+
+Start = Literal["earliest", "latest"] | datetime
+
+
+class KafkaOptions(NamedTuple):
+    config: Path | None = None
+    group: str | None = None
+    start: Start | None = None  # the earliest
+    accept_loss: bool = False
 
 
 class Address(NamedTuple):

@@ -10,6 +10,7 @@ from kafka import KafkaAdminClient, errors
 from kafka.net.compat import KafkaNetClient
 
 from sluice.connectors.kafka.address import Address
+from sluice.connectors.kafka.compat import REFUSED_LOGIN, Causes
 from sluice.connectors.kafka.settings import Settings
 from sluice.state.errors import SluiceError
 
@@ -50,7 +51,7 @@ class Cluster:
             return networks[-1]
 
         try:
-            with _Causes() as causes, self.explained(causes):
+            with Causes() as causes, self.explained(causes):
                 return kind(
                     bootstrap_servers=self.address.servers,
                     bootstrap_timeout_ms=PATIENCE_MS,
@@ -107,7 +108,7 @@ class Cluster:
             self._note(f"kafka {self.address.topics[0]}", text)
 
     @contextmanager
-    def explained(self, causes: "_Causes | None" = None) -> Iterator[None]:
+    def explained(self, causes: Causes | None = None) -> Iterator[None]:
         """Turn kafka-python's errors into ones that name the address and a way forward."""
         try:
             yield
@@ -127,36 +128,10 @@ class Cluster:
         self.admin.close()
 
 
-_REFUSED_LOGIN = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
 _REMEDIES = (
-    (_REFUSED_LOGIN, "check sasl.username, sasl.password and sasl.mechanism"),
+    (REFUSED_LOGIN, "check sasl.username, sasl.password and sasl.mechanism"),
     (errors.AuthorizationError, "grant this user access to the topic and the group"),
     (errors.UnsupportedCodecError, "run: pip install 'sluice-slu[kafka]'"),
     (errors.InvalidSessionTimeoutError, "set session.timeout.ms within the broker's limits"),
     (errors.KafkaError, "nothing is lost, so run again once that is put right"),
 )
-
-
-class _Causes(logging.Handler):
-    """kafka-python raises only a timeout when it cannot connect. The cause goes to its log."""
-
-    last: str | None = None
-    _logger = logging.getLogger("kafka.net.manager")
-
-    def emit(self, record: logging.LogRecord) -> None:
-        arguments = record.args if isinstance(record.args, tuple) else ()
-        cause = next((each for each in arguments if isinstance(each, Exception)), None)
-        if cause is None or not str(record.msg).startswith("Bootstrap connection"):
-            return
-        if isinstance(cause, _REFUSED_LOGIN):
-            raise cause  # This ends its retries, which could lock the account.
-        # The deadline cuts the last attempt short, which says less than the ones before.
-        if self.last is None or not isinstance(cause, errors.KafkaTimeoutError):
-            self.last = str(cause).removeprefix("KafkaConnectionError: ")
-
-    def __enter__(self) -> "_Causes":
-        self._logger.addHandler(self)
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._logger.removeHandler(self)

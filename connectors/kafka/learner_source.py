@@ -1,21 +1,18 @@
 """The learner reads every partition itself, and keeps its place in the journal."""
 
 import logging
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
 
-from sluice.connectors.kafka.address import Address
+from sluice.connectors.kafka.address import Address, KafkaOptions
 from sluice.connectors.kafka.cluster import Unreachable
-from sluice.connectors.kafka.options import KafkaOptions
 from sluice.connectors.kafka.settings import Settings
 from sluice.connectors.kafka.source import Offsets, TopicSource, stream_of
+from sluice.engine.runtime.engine import Engine
 from sluice.engine.runtime.threads import Ticker
 from sluice.engine.streaming.protocols import Positions
 from sluice.state.errors import SluiceError
-
-if TYPE_CHECKING:
-    from sluice.engine.runtime.engine import Engine
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +26,7 @@ class LearnerSource(TopicSource):
     """
 
     def __init__(
-        self, address: Address, settings: Settings, options: KafkaOptions, engine: "Engine"
+        self, address: Address, settings: Settings, options: KafkaOptions, engine: Engine
     ) -> None:
         super().__init__(address, settings, options, engine)
         self._engine = engine

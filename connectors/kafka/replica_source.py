@@ -6,9 +6,8 @@ from typing import Any
 
 from kafka import ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition, errors
 
-from sluice.connectors.kafka.address import Address
+from sluice.connectors.kafka.address import Address, KafkaOptions
 from sluice.connectors.kafka.compat import GroupConsumer
-from sluice.connectors.kafka.options import KafkaOptions
 from sluice.connectors.kafka.settings import Settings
 from sluice.connectors.kafka.source import Offsets, TopicSource
 from sluice.engine.streaming.protocols import Positions, Processor

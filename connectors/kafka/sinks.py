@@ -6,14 +6,15 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
-from kafka import KafkaProducer, errors
+from kafka import errors
 from kafka.partitioner import StickyPartitioner
 
 from sluice.connectors.kafka.cluster import OUTAGE_SECONDS, PATIENCE_MS, Cluster, Unreachable
+from sluice.connectors.kafka.compat import Producer
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.limits import MAX_MESSAGE_BYTES
 from sluice.engine.schema.results import Fault, Refusal, Result
-from sluice.engine.streaming.protocols import Record
+from sluice.engine.streaming.protocols import Record, RejectSink, Sink
 from sluice.state.errors import SluiceError
 
 _PRODUCER = {
@@ -39,22 +40,13 @@ class _Letter(NamedTuple):
     headers: list[tuple[str, bytes]] | None = None
 
 
-class _Producer(KafkaProducer):  # type: ignore[misc]
-    def flush(self, timeout: float | None = None) -> None:
-        """kafka-python's returns when a batch has failed, and raises when one was only split, so
-        the futures are all there is to go by. Raising would also abort `close` halfway.
-        """
-        with suppress(errors.KafkaTimeoutError, errors.UnknownError):
-            super().flush(timeout)
-
-
 class _Writer:
     """Sends a batch and waits, so that no more than one is ever held in memory."""
 
     def __init__(self, cluster: Cluster, stopping: Callable[[], bool]) -> None:
         self._cluster, self._stopping = cluster, stopping
         [self._topic] = cluster.address.topics
-        self._producer = cluster.connect(_Producer, partitioner=StickyPartitioner(), **_PRODUCER)
+        self._producer = cluster.connect(Producer, partitioner=StickyPartitioner(), **_PRODUCER)
         with cluster.explained():
             self._producer.partitions_for(self._topic)
 
@@ -98,14 +90,12 @@ class _Writer:
         self._cluster.report(None)
 
 
-class KafkaSink:
+class KafkaSink(Sink):
     """Each result is one record, with the key of its request."""
 
     def __init__(self, cluster: Cluster, stopping: Callable[[], bool]) -> None:
         self._writer = _Writer(cluster, stopping)
-        self._encode = (
-            (msgspec.msgpack if cluster.address.msgpack else msgspec.json).Encoder().encode
-        )
+        self._encode = msgspec.msgpack.encode if cluster.address.msgpack else msgspec.json.encode
         self._results: list[tuple[Result | Refusal, bytes | None]] = []
 
     def add(self, result: Result | Refusal, key: bytes | None) -> None:
@@ -124,7 +114,7 @@ class KafkaSink:
         self._writer.close()
 
 
-class DeadLetters:
+class DeadLetters(RejectSink):
     """Each rejected record as it came, with its place and the reason in headers."""
 
     def __init__(self, cluster: Cluster, stopping: Callable[[], bool]) -> None:

@@ -12,12 +12,11 @@ from typing import Any
 from kafka import TopicPartition, errors
 
 from sluice.connectors.formats.records import record_of
-from sluice.connectors.kafka.address import Address
+from sluice.connectors.kafka.address import Address, KafkaOptions
 from sluice.connectors.kafka.cluster import PATIENCE_MS, Cluster, Topic, Unreachable
-from sluice.connectors.kafka.options import KafkaOptions
 from sluice.connectors.kafka.settings import Settings
 from sluice.engine.schema.errors import MessageError
-from sluice.engine.streaming.protocols import Batch, Positions, Processor, Record
+from sluice.engine.streaming.protocols import Batch, Positions, Processor, Record, Source
 from sluice.state.errors import SluiceError
 
 log = logging.getLogger(__name__)
@@ -46,9 +45,7 @@ _CONSUMER = {
 }
 
 
-class TopicSource(ABC):
-    finite = False
-
+class TopicSource(Source, ABC):
     def __init__(
         self, address: Address, settings: Settings, options: KafkaOptions, processor: Processor
     ) -> None:
@@ -87,9 +84,6 @@ class TopicSource(ABC):
 
     def close(self) -> None:
         self._opened.close()
-
-    @abstractmethod
-    def commit(self, positions: Positions) -> None: ...
 
     @abstractmethod
     def _connect(self, **config: object) -> Any:

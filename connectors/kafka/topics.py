@@ -3,20 +3,16 @@
 import re
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING
 
-from sluice.connectors.kafka.address import Address, is_kafka
+from sluice.connectors.kafka.address import Address, KafkaOptions, is_kafka
 from sluice.connectors.kafka.cluster import Cluster
 from sluice.connectors.kafka.learner_source import LearnerSource
-from sluice.connectors.kafka.options import KafkaOptions
 from sluice.connectors.kafka.replica_source import ReplicaSource
 from sluice.connectors.kafka.settings import Settings
 from sluice.connectors.kafka.sinks import DeadLetters, KafkaSink
+from sluice.engine.runtime.engine import Engine
 from sluice.engine.streaming.protocols import Processor, Sink, Source
 from sluice.state.errors import SluiceError
-
-if TYPE_CHECKING:
-    from sluice.engine.runtime.engine import Engine
 
 _LEARNER_GROUP = re.compile(r".*-learner-[0-9a-f]{16}")
 
@@ -35,7 +31,7 @@ class Topics:
         written = [address for address in (self._sink, self._dead_letters) if address]
         self._check(read, written)
 
-    def source(self, name: str, processor: Processor, engine: "Engine | None") -> Source:
+    def source(self, name: str, processor: Processor, engine: Engine | None) -> Source:
         address = Address.parse(name)
         if engine is not None:
             return LearnerSource(address, self._settings, self._options, engine)

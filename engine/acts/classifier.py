@@ -104,9 +104,9 @@ def logits(classifiers: ClassifierTables, vector: SparseVector) -> Array:
 
 
 @no_alloc
-def _is_mentioned(value_key: int, mentions: Array, values: Array) -> bool:
+def _is_mentioned(value_key: int, values: Array) -> bool:
     for value in values:
-        if mentions[value["first"]]["value_key"] == value_key:
+        if value["key"] == value_key:
             return True
     return False
 
@@ -126,7 +126,7 @@ def score_items(
     shared, scored = logits(classifiers, vector), []
     for item, label in enumerate(classifiers.labels):
         is_specialized = not label["is_delexicalized"] and label["support"] > 0
-        if is_specialized and not _is_mentioned(label["value_key"], mentions, found.values):
+        if is_specialized and not _is_mentioned(label["value_key"], found.values):
             scored.append((item, NO_VALUE, shared[item]))
     for place, value in enumerate(found.values):
         own, is_scored = np.zeros(len(shared)), np.zeros(len(shared), np.bool_)

@@ -8,17 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sluice.engine.acts.features import (
-    FeatureParameters,
-    SparseVector,
-    VectorBuilder,
-    built,
-    hypothesis_weights,
-    new_builder,
-    put,
-    put_ngrams,
-    spoken,
-)
+from sluice.engine.acts import features
+from sluice.engine.acts.features import FeatureParameters, SparseVector, VectorBuilder, put
 from sluice.engine.features.gazetteer import is_nested
 from sluice.engine.features.utterance import Utterance
 from sluice.engine.numeric import namespaces as ns
@@ -30,6 +21,8 @@ from sluice.engine.text.tokenizer import hypothesis_tokens, wording_key
 
 MOST_VALUES, MOST_MENTIONS = 64, 32  # of one value; both bound the work on an absurd utterance
 _VALUE = record(
+    key="i8",
+    category="i8",
     first="i8",  # its first mention
     last="i8",
     mentions="i8",
@@ -63,21 +56,17 @@ class Delexicalized(NamedTuple):
 def _group(mentions: Array, weights: Array, values: Array, of_mention: Array) -> int:
     size = 0
     for at, mention in enumerate(mentions):
-        place = 0
-        while (
-            place < size and mentions[values[place]["first"]]["value_key"] != mention["value_key"]
-        ):
+        place, hypothesis = 0, mention["hypothesis"]
+        while place < size and values[place]["key"] != mention["value_key"]:
             place += 1
         of_mention[at] = place if place < len(values) else -1
         if place < len(values):
             value = values[place]
             if place == size:
+                value["key"], value["category"] = mention["value_key"], mention["category"]
                 value["first"], size = at, size + 1
-            if (
-                at == value["first"]
-                or mentions[value["last"]]["hypothesis"] != mention["hypothesis"]
-            ):
-                value["mass"] += weights[mention["hypothesis"]]
+            if at == value["first"] or mentions[value["last"]]["hypothesis"] != hypothesis:
+                value["mass"] += weights[hypothesis]
             value["last"], value["mentions"] = at, value["mentions"] + 1
     return size
 
@@ -92,7 +81,7 @@ def delexicalize(
     utterance: Utterance, mentions: Array, ngrams: FeatureParameters, scale: ValueWeights
 ) -> Delexicalized:
     words, shares, context, _ = utterance
-    weights = hypothesis_weights(shares, ngrams.flattening)
+    weights = features.hypothesis_weights(shares, ngrams.flattening)
     values = np.zeros(min(len(mentions), MOST_VALUES), _VALUE)
     of_mention, vectors = np.empty(len(mentions), np.int64), []
     values = values[: _group(mentions, weights, values, of_mention)]
@@ -100,7 +89,7 @@ def delexicalize(
     sequence = np.empty(len(words.tokens) + 2, np.int64)
     for place, value in enumerate(values):
         room = (per_mention + 1) * min(value["mentions"], MOST_MENTIONS) + len(context)
-        builder, previous, used = new_builder(room + len(scale)), (-1, -1, -1), 0
+        builder, previous, used = features.new_builder(room + len(scale)), (-1, -1, -1), 0
         for at in range(value["first"], value["last"] + 1):
             if of_mention[at] != place or _place_of(mentions[at]) == previous:
                 continue
@@ -109,8 +98,8 @@ def delexicalize(
                 break
             hypothesis, start, end = previous
             weight, tokens = weights[hypothesis], hypothesis_tokens(words, hypothesis)
-            size, focus = spoken(tokens, start, end, sequence)
-            put_ngrams(builder, sequence[:size], focus, weight, ngrams)
+            size, focus = features.spoken(tokens, start, end, sequence)
+            features.put_ngrams(builder, sequence[:size], focus, weight, ngrams)
             put(builder, mix(ns.FORM, wording_key(tokens, start, end)), weight * scale.form, 2)
             put(builder, ns.SHARE, shares[hypothesis] * scale.share, 1)
             if hypothesis == 0:
@@ -118,32 +107,27 @@ def delexicalize(
             if is_nested(mentions[at], mentions):
                 put(builder, ns.NESTED, weight * scale.nested, 1)
         put(builder, ns.CONFIDENCE, shares[0] * scale.confidence, 1)
-        _put_standing(builder, mentions, values, place, context, scale)
-        vectors.append(built(builder))
+        _put_standing(builder, value, values, context, scale)
+        vectors.append(features.built(builder))
     return Delexicalized(values, of_mention, vectors)
 
 
 @no_alloc
 def _put_standing(
-    builder: VectorBuilder,
-    mentions: Array,
-    values: Array,
-    place: int,
-    context: Array,
-    scale: ValueWeights,
+    builder: VectorBuilder, value: Struct, values: Array, context: Array, scale: ValueWeights
 ) -> None:
     """How a value stands against its rivals in the list, and against the system's last act."""
-    mention, mass, rival = mentions[values[place]["first"]], values[place]["mass"], 0.0
-    for at, other in enumerate(values):
-        if at != place and mentions[other["first"]]["category"] == mention["category"]:
+    mass, rival = value["mass"], 0.0
+    for other in values:
+        if other["key"] != value["key"] and other["category"] == value["category"]:
             rival = max(rival, other["mass"])
     put(builder, ns.PRESENT, scale.bias, 1)
     put(builder, ns.MASS, np.sqrt(mass) * scale.mass, 1)
     put(builder, mix(ns.MASS, int(np.log2(mass))), scale.mass_band, 1)
-    put(builder, mix(ns.VALUE, mention["value_key"]), scale.value, 2)
+    put(builder, mix(ns.VALUE, value["key"]), scale.value, 2)
     if rival > 0:
         put(builder, mix(ns.RIVAL, rival > mass), rival * scale.rival, 1)
     for at in range(0, len(context), 2):
-        kind = ns.ECHOED if context[at + 1] == mention["value_key"] else ns.ASKED
+        kind = ns.ECHOED if context[at + 1] == value["key"] else ns.ASKED
         put(builder, mix(kind, context[at]), np.sqrt(mass) * scale.context, 1)
         put(builder, mix(ns.PRESENT, context[at]), scale.context, 1)

@@ -6,15 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sluice.engine.acts.classifier import (
-    NO_VALUE,
-    Classifiers,
-    ClassifierTables,
-    ItemClassifiers,
-    ItemTables,
-    logits,
-    score_items,
-)
+from sluice.engine.acts import classifier
+from sluice.engine.acts.classifier import NO_VALUE, Classifiers, ClassifierTables, ItemTables
 from sluice.engine.acts.features import SparseVector, featurize
 from sluice.engine.features.gazetteer import Gazetteer, GazetteerTables, find_matches
 from sluice.engine.features.utterance import Utterance, unpack
@@ -64,7 +57,7 @@ def _intent_errors(
 ) -> tuple[list[Error], SparseVector]:
     matches = find_matches(gazetteer, utterance.words)
     vector, errors = featurize(utterance, matches, intents.parameters.features), []
-    for intent, logit in enumerate(logits(intents, vector)):
+    for intent, logit in enumerate(classifier.logits(intents, vector)):
         error = (intent == target) - sigmoid(logit)
         if abs(error) > INTENT_TOLERANCE:
             errors.append((intent, NO_VALUE, error))
@@ -98,9 +91,9 @@ def _review_items(
 ) -> Review:
     utterance, true, errors = unpack(packed, 0), np.frombuffer(targets, np.int64), []
     matches = find_matches(gazetteer, utterance.words)
-    scored, vector, found = score_items(items, utterance, matches, matches)
+    scored, vector, found = classifier.score_items(items, utterance, matches, matches)
     for item, place, logit in scored:
-        value = 0 if place == NO_VALUE else matches[found.values[place]["first"]]["value_key"]
+        value = 0 if place == NO_VALUE else found.values[place]["key"]
         is_true = False
         for at in range(0, len(true), 2):
             is_true |= true[at] == items.classifiers.labels[item]["key"] and true[at + 1] == value
@@ -114,7 +107,9 @@ def _review_items(
 class Updater:
     """Holds what learning needs beyond the parser's tables: River, and the counts for pruning."""
 
-    def __init__(self, intents: Classifiers, items: ItemClassifiers, gazetteer: Gazetteer) -> None:
+    def __init__(
+        self, intents: Classifiers, items: classifier.ItemClassifiers, gazetteer: Gazetteer
+    ) -> None:
         from sluice.engine.acts.regression import Regression, check_river  # slow to import
 
         check_river()
@@ -127,15 +122,13 @@ class Updater:
 
     def update(self, instance: Instance, *, is_new: bool = False) -> list[float]:
         """Learn one instance. Returns the size of each error that took a step."""
-        (utterance, intent, items), gazetteer, errors = instance, self._gazetteer.tables, []
+        (utterance, intent, items), errors = instance, []
         if intent is not None:
-            tables = self._intents.tables, gazetteer, self.seen.cells
+            tables = self._intents.tables, self._gazetteer.tables, self.seen.cells
             errors += self._step(self._intents, _review_intent(*tables, utterance, intent), is_new)
         if items is not None:
-            review = _review_items(
-                self._items.item_tables, gazetteer, self.seen.cells, utterance, items
-            )
-            errors += self._step(self._items, review, is_new)
+            others = self._items.item_tables, self._gazetteer.tables, self.seen.cells
+            errors += self._step(self._items, _review_items(*others, utterance, items), is_new)
         return errors
 
     def replay(self, instances: list[Instance], most_steps: float = math.inf) -> None:
@@ -160,9 +153,7 @@ class Updater:
             self.seen.add(prunable, 1)
         if len(errors) > MOST_NEGATIVES:
             errors.sort(key=lambda error: error[2])
-            errors = [
-                error for at, error in enumerate(errors) if at < MOST_NEGATIVES or error[2] > 0
-            ]
+            errors[MOST_NEGATIVES:] = [error for error in errors[MOST_NEGATIVES:] if error[2] > 0]
         learn_one = self._regressions[family].learn_one
         x = dict(enumerate(values.tolist())) if errors else {}
         for label, place, error in errors:

@@ -7,7 +7,8 @@ from typing import Literal
 
 import msgspec
 
-from sluice.engine.evaluation.scorecard import as_heard
+from sluice.engine.evaluation.report import CurvePoint
+from sluice.engine.evaluation.scorecard import as_heard, score
 from sluice.engine.pipeline.parameters import Ranking
 from sluice.engine.pipeline.parser import Parser
 from sluice.engine.schema.messages import Change, Example, said_text
@@ -94,6 +95,27 @@ def unseen(changes: Iterable[Change], examples: Iterable[Example]) -> list[Examp
     """The examples whose transcript, or first hypothesis if they have none, was not learnt."""
     learnt = {fold(said_text(example)) for example in examples_of(changes)}
     return [example for example in examples if fold(said_text(example)) not in learnt]
+
+
+def curve_of_splits(
+    splits: Sequence[Split], answers: Sequence[Answer], variant: Variant, seed: int
+) -> list[CurvePoint]:
+    """A new model for each size. `answers`, from the whole splits, give the last point."""
+    *sizes, whole = curve_sizes(min(len(examples_of(s[0])) for s in splits))
+    points = []
+    for size in sizes:
+        samples = [(sample(changes, size, seed), test) for changes, test in splits]
+        points.append(CurvePoint(size, score(held_out(samples, variant)).headlines()))
+    return [*points, CurvePoint(whole, score(answers).headlines())]
+
+
+def curve_of_stream(answers: Sequence[Answer]) -> list[CurvePoint]:
+    """Each point scores the parse-then-learn answers since the point before it."""
+    sizes = curve_sizes(len(answers))
+    return [
+        CurvePoint(end, score(answers[start:end]).headlines())
+        for start, end in zip([0, *sizes], sizes, strict=False)
+    ]
 
 
 def curve_sizes(total: int) -> list[int]:

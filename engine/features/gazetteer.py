@@ -64,11 +64,6 @@ def is_supplied(form: Struct, value: Struct) -> bool:
 
 
 @inline
-def is_inferred(form: Struct) -> bool:
-    return bool(form["supplied_in"] == 0 and form["uses"] <= form["inferred_uses"])
-
-
-@inline
 def is_known(form: Struct, value: Struct) -> bool:
     return not value["is_removed"] and (form["uses"] >= 1 or is_supplied(form, value))
 

@@ -103,9 +103,8 @@ def pack(utterance: Request | Example, parameters: NbestParameters) -> bytes:
         return pack_text(heard_texts(utterance)[0], utterance.context)
     shares = hypothesis_shares(utterance.nbest, parameters)
     glyphs = HYPOTHESIS_BREAK.join([to_glyphs(entry.text) for entry in utterance.nbest])
-    return _assemble(
-        glyphs, struct.pack(f"={len(shares)}d", *shares), pack_context(utterance.context)
-    )
+    context = pack_context(utterance.context)
+    return _assemble(glyphs, struct.pack(f"={len(shares)}d", *shares), context)
 
 
 def join(first: bytes, second: bytes) -> bytes | None:

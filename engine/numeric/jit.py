@@ -28,10 +28,8 @@ def cache_folder() -> Path | None:
     numba's own cache tells processors and Pythons apart. It misses a change to another file than
     the kernel's, to numpy, or to a setting such as NUMBA_BOUNDSCHECK.
     """
-    settings = sorted(pair for pair in os.environ.items() if pair[0].startswith("NUMBA_"))
-    settings = [
-        pair for pair in settings if pair[0] not in ("NUMBA_CACHE_DIR", "NUMBA_NUM_THREADS")
-    ]
+    names = os.environ.keys() - {"NUMBA_CACHE_DIR", "NUMBA_NUM_THREADS"}  # which change no code
+    settings = {name: os.environ[name] for name in sorted(names) if name.startswith("NUMBA_")}
     digest = hashlib.sha256(ascii((numba.__version__, np.__version__, _ENGINE, settings)).encode())
     for layer in LAYERS.split():
         for path in sorted((_ENGINE / layer).rglob("*.py")):

@@ -1,6 +1,7 @@
 """Numbered names, such as the intents or the slots, with what compiled code knows of each."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -63,10 +64,8 @@ class Vocabulary:
 
     def _index(self) -> dict[tuple[int, str], int]:
         if self._numbers is None:  # built on demand, as parsing seldom needs it
-            categories = (
-                self.table["category"].tolist() if self._has_categories else [0] * len(self)
-            )
-            pairs = enumerate(zip(categories, self.names, strict=True))
+            categories = self.table["category"].tolist() if self._has_categories else repeat(0)
+            pairs = enumerate(zip(categories, self.names, strict=False))
             self._numbers = {pair: number for number, pair in pairs if number >= self._reserved}
         return self._numbers
 

@@ -80,7 +80,7 @@ def _decode_slots(
     for match in matches:
         first += match["hypothesis"] < hypothesis
         last += match["hypothesis"] <= hypothesis
-    (words, _, context, _), slots = utterance, tables.slots
+    (words, _, context, _), slots, gazetteer = utterance, tables.slots, tables.gazetteer
     tokens = hypothesis_tokens(words, hypothesis)
     sentence = Sentence(tokens, words.characters, context, matches[first:last])
     attributes = token_attributes(slots.inventory, parameters.slots.crf, sentence)
@@ -88,9 +88,7 @@ def _decode_slots(
     for branch in branches:
         intent = tables.intents.labels[branch["intent"]]
         room = Candidates(out.tags[used:], out.features[used:], out.scores[used:])
-        size = rerank(
-            slots, tables.gazetteer, tables.crf, reranker, sentence, work, intent["key"], room
-        )
+        size = rerank(slots, gazetteer, tables.crf, reranker, sentence, work, intent["key"], room)
         branch["first"], branch["last"] = used, used + size
         branch["best"] = used + argmax(room.scores[:size])
         branch["has_slots"] = 2 * intent["support_with_slots"] >= intent["support"]
@@ -161,16 +159,15 @@ def decode_jointly(
         longest = max(longest, token_count(utterance.words, heard[at]))
     branches = np.zeros(len(contenders) + len(heard) - 1, BRANCH)
     room = len(branches) * most_candidates(parameters.reranker.search)
-    out = Candidates(
-        np.empty((room, longest), np.int32), np.empty((room, len(COLUMN))), np.empty(room)
-    )
+    tags, features = np.empty((room, longest), np.int32), np.empty((room, len(COLUMN)))
+    out = Candidates(tags, features, np.empty(room))
 
     # 1. Each contending intent, on the likeliest hypothesis.
     first, others, leading = branches[: len(contenders)], branches[len(contenders) :], 0
     for at, branch in enumerate(first):
         branch["intent"], branch["hypothesis"] = contenders[at], heard[0]
     used = _decode_slots(tables, parameters, utterance, matches, first, out, 0)
-    intents = _weigh_intents(scores, first, out.features, joint)
+    intents = _weigh_intents(scores, first, features, joint)
     for at, branch in enumerate(first):
         leading = at if branch["odds"] > first[leading]["odds"] else leading
 
@@ -178,7 +175,7 @@ def decode_jointly(
     for at, branch in enumerate(others):
         branch["intent"], branch["hypothesis"] = first[leading]["intent"], heard[at + 1]
         used = _decode_slots(tables, parameters, utterance, matches, others[at : at + 1], out, used)
-    answer, total = _weigh_hypotheses(shares, branches, leading, out.features, joint)
+    answer, total = _weigh_hypotheses(shares, branches, leading, features, joint)
 
     # 3. Each candidate's probability within its branch, times the branch's.
     probabilities = np.empty(used)

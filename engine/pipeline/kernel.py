@@ -28,13 +28,9 @@ def score_scope(
 ) -> tuple[float, ScopeFeatures]:
     """How like the leading intent's examples the utterance is."""
     branch = joint.branches[joint.leading]
-    intent, features = (
-        tables.intents.labels[branch["intent"]],
-        joint.candidates.features[branch["best"]],
-    )
-    tokens = words.tokens[
-        words.bounds[branch["hypothesis"]] : words.bounds[branch["hypothesis"] + 1]
-    ]
+    intent, hypothesis = tables.intents.labels[branch["intent"]], branch["hypothesis"]
+    features = joint.candidates.features[branch["best"]]
+    tokens = words.tokens[words.bounds[hypothesis] : words.bounds[hypothesis + 1]]
     fillers = parameters.usual_fillers
     if branch["has_slots"]:
         fillers = features[COLUMN.filler_words] / (len(tokens) + 1)

@@ -32,27 +32,20 @@ def _counterpart(spans: Array, span: Struct, answer: Array) -> int:
     for at in range(len(spans)):
         if spans[at]["slot"] == span["slot"] and _distance(spans[at], span) < nearest:
             found, nearest = at, _distance(spans[at], span)
-    for rival in answer:
-        if (
-            found >= 0
-            and rival["slot"] == span["slot"]
-            and _distance(spans[found], rival) < nearest
-        ):
-            return -1
+    if found >= 0:
+        for rival in answer:
+            if rival["slot"] == span["slot"] and _distance(spans[found], rival) < nearest:
+                return -1
     return found
 
 
 @no_alloc
 def _mention(tables: Tables, words: Words, hypothesis: int, span: Struct, out: Struct) -> None:
-    inventory, values, offset = (
-        tables.slots.inventory,
-        tables.gazetteer.values,
-        words.bounds[hypothesis],
-    )
+    inventory, offset = tables.slots.inventory, words.bounds[hypothesis]
     wording = wording_key(words.tokens, offset + span["start"], offset + span["end"])
     number = resolve(inventory, tables.gazetteer, span["slot"], wording).value_number
     out["category"], out["value_number"] = inventory.slots[span["slot"]]["key"], number
-    out["value_key"] = wording if number == UNLISTED else values[number]["key"]
+    out["value_key"] = wording if number == UNLISTED else tables.gazetteer.values[number]["key"]
     out["hypothesis"], out["start"], out["end"] = hypothesis, span["start"], span["end"]
 
 

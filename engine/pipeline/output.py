@@ -1,6 +1,7 @@
 """The numbers that a compiled parse hands to Python, and the result that they stand for."""
 
-from operator import itemgetter
+from itertools import starmap
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
@@ -24,6 +25,7 @@ FoundSlot = tuple[int, FoundValue, list[FoundValue]]  # a slot, its value, and t
 FoundItem = tuple[int, FoundValue]
 _NOWHERE = -1  # the hypothesis of no value
 
+_BY_P = attrgetter("p")
 _quote = msgspec.json.Encoder().encode
 
 
@@ -69,11 +71,7 @@ def result_of(parse: Parse, request: Request, model: Model, version: int) -> Res
         elif model.gazetteer.removed and _slot_and_value(act) in model.gazetteer.removed:
             continue
         acts[act] = max(p, acts.get(act, 0.0))
-    ranked = (
-        [ActScore(*act) for act in sorted(acts.items(), key=itemgetter(1), reverse=True)]
-        if acts
-        else []
-    )
+    ranked = sorted(starmap(ActScore, acts.items()), key=_BY_P, reverse=True) if acts else []
     intents = [IntentScore(names[intent], p) for intent, p in parse.intents]
     intent, text = None if parse.abstains else intents[0], texts[parse.hypothesis]
     return Result(request.id, version, text, intent, intents, slots, ranked, request.meta)

@@ -34,9 +34,7 @@ class Pin(msgspec.Struct, array_like=True):
         changes: dict[str, object] = {}
         if self.intent is not None:
             name = intent_names[self.intent]
-            others = [
-                IntentScore(other.name, 0.0) for other in result.intents if other.name != name
-            ]
+            others = [IntentScore(each.name, 0.0) for each in result.intents if each.name != name]
             intent = None if self.intent == OUT_OF_SCOPE else IntentScore(name, 1.0)
             intents = [intent, *others][:INTENTS_LISTED] if intent else others
             changes.update(intent=intent, intents=intents)

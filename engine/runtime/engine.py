@@ -188,7 +188,7 @@ class Engine(Reporter):
         """Make what is journalled survive a power cut now, and not only within a second."""
         self._model.journal.database.sync()
 
-    def do_chores(self) -> None:
+    def tick(self) -> None:
         """Do at once what the background does every tick. This is for a clock that is not real."""
         self._maintenance.tick()
         self._report()

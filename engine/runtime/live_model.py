@@ -94,7 +94,7 @@ class LiveModel:
             yield journal
 
     def is_busy(self) -> bool:
-        return not self._writing.is_free()
+        return self._writing.owner is not None
 
     def needs_relearning(self) -> bool:
         return self.journal.totals.last_removal > self.crf_version or self._is_outdated()

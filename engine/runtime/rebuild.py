@@ -11,7 +11,8 @@ from sluice.engine.pipeline.model import Fitted
 from sluice.engine.runtime.live_model import LiveModel
 from sluice.engine.runtime.monitor import Monitor
 from sluice.engine.runtime.schedule import Pending, Schedule
-from sluice.engine.runtime.trainer import Job, RebuildError, Trainer
+from sluice.engine.runtime.trainer import Job, Trainer
+from sluice.engine.schema.errors import RebuildError
 from sluice.engine.storage.status import Status
 from sluice.engine.training.online import Learner
 from sluice.state.errors import SluiceError

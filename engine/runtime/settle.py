@@ -1,5 +1,6 @@
 """What a learner would hold at the end of some records, without learning them."""
 
+import math
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
 
@@ -31,10 +32,8 @@ def settle(
                 if change is not None:
                     held[scope, change.id if isinstance(change, Example) else version] = change
             recorder.steps.clear()
-        faults = [fault for recorder in recorders.values() for fault in recorder.rejected]
-        error = MessageError("id", "names no example or request to amend")
+        faults, unmatched = [], MessageError("id", "names no example or request to amend")
         for recorder in recorders.values():
-            faults += [
-                (waiting.place, error) for waiting in recorder.journal.waiting.take_expired(1)
-            ]
+            still_waiting = recorder.journal.waiting.take_expired(math.inf)
+            faults += [*recorder.rejected, *((each.place, unmatched) for each in still_waiting)]
     return list(held.values()), faults

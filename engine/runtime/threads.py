@@ -21,27 +21,23 @@ class FairLock:
         self._turnstile = threading.Lock()
         # Unlike a plain lock, this knows its owner, which makes `__enter__` safe to interrupt.
         self._lock = threading.RLock()
-        self._owner: int | None = None
+        self.owner: int | None = None
 
     def __enter__(self) -> None:
-        if self._owner == threading.get_ident():
+        if self.owner == threading.get_ident():
             raise RuntimeError("the engine was called again from within one of its own calls")
         try:
             with self._turnstile:
                 self._lock.acquire()
-            self._owner = threading.get_ident()
+            self.owner = threading.get_ident()
         except BaseException:
             with suppress(RuntimeError):
                 self._lock.release()
             raise
 
     def __exit__(self, *exception: object) -> None:
-        self._owner = None
+        self.owner = None
         self._lock.release()
-
-    def is_free(self) -> bool:
-        """A hint: another thread may take it in the next instant."""
-        return self._owner is None
 
 
 class Ticker:

@@ -8,24 +8,20 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import msgspec
 
+from sluice.engine.schema.errors import RebuildError
 from sluice.engine.storage.changelog import Backlog
 from sluice.engine.storage.checkpoint import relearn
 from sluice.engine.training.batch import fit
 from sluice.state import container
-from sluice.state.errors import SluiceError
 from sluice.state.migrations import Document
 
 # A trainer is taken to hang after this long. It allows for a first compilation on a busy machine.
 PATIENCE_SECONDS = 300.0
 PATIENCE_PER_MEGABYTE = 30.0
-
-
-class RebuildError(SluiceError):
-    """A rebuild failed. The models that were there before it serve on."""
 
 
 class Job(NamedTuple):
@@ -39,9 +35,8 @@ class Job(NamedTuple):
         return fit(self.backlog.changes(), scratch=scratch).dump()
 
 
-class Trainer(Protocol):
-    def __call__(self, job: Job, scratch: Path, cancelled: threading.Event) -> Document:
-        """What `job.run(scratch)` gives. It should give up soon after `cancelled` is set."""
+# It gives what `job.run(scratch)` does, and should give up soon after the event is set.
+Trainer = Callable[[Job, Path, threading.Event], Document]
 
 
 def train_here(job: Job, scratch: Path, cancelled: threading.Event) -> Document:
@@ -68,6 +63,8 @@ class ProcessTrainer:
         task = msgspec.msgpack.encode(job)
         limit = self._patience + PATIENCE_PER_MEGABYTE * len(task) / 1e6
         deadline = time.monotonic() + limit
+        # The trainer must find the packages that this process found, however it found them.
+        env = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
         errors = scratch / "errors.txt"
         with (
             errors.open("wb") as stderr,
@@ -76,7 +73,7 @@ class ProcessTrainer:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=stderr,
-                env=os.environ | _environment(),
+                env=os.environ | env,
                 process_group=0,  # Ctrl-C is for the learner, which then stops its trainer.
             ) as process,
         ):
@@ -113,8 +110,3 @@ def _exchange(process: subprocess.Popen[bytes], task: bytes, give_up: Callable[[
     finally:
         done.set()
         process.kill()
-
-
-def _environment() -> dict[str, str]:
-    # The trainer must find the packages that this process found, however it found them.
-    return {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}

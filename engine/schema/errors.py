@@ -1,4 +1,4 @@
-"""The error for a message that breaks the contract."""
+"""The errors for a message that breaks the contract, and for a rebuild that fails."""
 
 import reprlib
 
@@ -8,6 +8,10 @@ _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 60
 _BRIEF.maxlevel = 2
 _JSON_WORDS = {None: "null", True: "true", False: "false"}
+
+
+class RebuildError(SluiceError):
+    """A rebuild failed. The models that were there before it serve on."""
 
 
 class MessageError(SluiceError, ValueError):

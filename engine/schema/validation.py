@@ -142,7 +142,7 @@ def _reader_for(data: Mapping[str, Any]) -> Callable[[Mapping[str, Any]], Messag
     get = data.get
     kind = get("kind")
     if kind == "result":
-        return _result
+        return lambda data: Skipped()
     if get("amend") not in (None, False):
         return _amendment
     if kind == "request":
@@ -157,10 +157,6 @@ def _reader_for(data: Mapping[str, Any]) -> Callable[[Mapping[str, Any]], Messag
         if get(label) is not None:
             return _example
     return _example if get("pin") is True else None
-
-
-def _result(data: Mapping[str, Any]) -> Skipped:
-    return Skipped()
 
 
 def _request(data: Mapping[str, Any]) -> Request:

@@ -40,9 +40,7 @@ class Publisher:
 
     def start(self) -> None:
         """Publish in the background from now on."""
-        self._ticker = Ticker(
-            self._publish_if_changed, _LOOK_SECONDS, rest=_REST, pause=_LEAST_REST
-        )
+        self._ticker = Ticker(self._publish_any, _LOOK_SECONDS, rest=_REST, pause=_LEAST_REST)
 
     def publish(self) -> Entry | None:
         """Publish the model, unless it is unchanged or held back. Not for use after `start`."""
@@ -86,7 +84,7 @@ class Publisher:
         self._engine.sync()  # Replicas must not know what a power cut could take from the journal.
         return self._registry.publish(snapshot.to_bytes(), entry, self._retain)
 
-    def _publish_if_changed(self) -> bool:
+    def _publish_any(self) -> bool:
         considered = self._considered
         try:
             self.publish()

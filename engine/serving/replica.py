@@ -58,23 +58,14 @@ class Replica(Reporter):
         else:
             self.note("model", None)
 
-    def parse(self, message: Parsable) -> Result:
-        result = self._snapshot.parse(message)
-        with self._counting:
-            self._outcomes[Result] += 1
-        return result
-
     def preview(self, message: Parsable) -> Result:
         return self._snapshot.parse(message)
 
     def process(self, batch: Batch, deliver: Deliver | None = None) -> list[Outcome]:
         snapshot = self._snapshot
         requests = [r.message for r in batch.records if isinstance(r.message, Request)]
-        results, outcomes, rejected = (
-            iter(snapshot.parser.parse_many(requests)),
-            list[Outcome](),
-            [],
-        )
+        results, rejected = iter(snapshot.parser.parse_many(requests)), []
+        outcomes: list[Outcome] = []
         for record in batch.records:
             if isinstance(record.message, Request):
                 outcomes.append(next(results))

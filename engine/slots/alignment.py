@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from rapidfuzz import fuzz
@@ -61,7 +62,7 @@ class _Text:
         """Free runs of this many spoken words."""
         words = [at for at, soft in enumerate(self.soft) if not soft]
         for start, last in zip(words, words[size - 1 :], strict=False):
-            if self.is_free(start, last + 1):
+            if size and self.is_free(start, last + 1):
                 yield start, last + 1
 
     def spoken(self, start: int, end: int) -> list[int]:
@@ -80,9 +81,7 @@ def align(
 ) -> Alignment:
     """Spans are widened to whole tokens, and of two that overlap the longer is kept."""
     found = _Text(text, tokens, matches)
-    given = [
-        slot for slot in example.slots or () if slot.start is not None and slot.end is not None
-    ]
+    given = [slot for slot in example.slots or () if slot.start is not None]
     for slot in sorted(given, key=lambda slot: (slot.start or 0) - (slot.end or 0)):
         start = bisect_right(found.ends, slot.start or 0)
         end = bisect_left(found.starts, slot.end or 0)
@@ -102,8 +101,8 @@ def align(
 
     searches = [_take_exact(found, *pair) for pair in wanted]
     missing = [pair for pair, search in zip(wanted, searches, strict=True) if not any(search)]
-    for search in searches if from_acts else ():
-        list(search)  # an item stands once, however often its value is said
+    if from_acts:  # an item stands once, however often its value is said
+        list(chain(*searches))
     missing = [pair for pair in missing if not _take_alike(found, *pair, respaced=not from_acts)]
     if len(missing) == 1 and not from_acts and _take_by_elimination(found, *missing[0], is_filler):
         missing = []
@@ -128,7 +127,7 @@ def _take_exact(found: _Text, slot: str, value: str) -> Iterator[bool]:
         found_by: FoundBy = "label" if found.spoken(start, end) == own else "gazetteer"
         if found.take(Aligned(start, end, slot, value, found_by)):
             yield True
-    for start, end in found.windows(len(own)) if own else ():
+    for start, end in found.windows(len(own)):
         if found.spoken(start, end) == own and found.take(Aligned(start, end, slot, value)):
             yield True
 

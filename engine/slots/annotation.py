@@ -141,7 +141,7 @@ class Annotator:
                 form = heard[starts[match.start] : ends[match.end - 1]]
                 note.uses.append(Use(form, match.value_number, -MISHEARING, False))
         by_place = {span[:2]: span for span in spans}
-        for edit in Levenshtein.opcodes(said, keys) if spans else ():
+        for edit in Levenshtein.opcodes(said, keys):
             span = by_place.get((edit.src_start, edit.src_end))
             if span is None or span.value is None or edit.tag != "replace":
                 continue

@@ -62,9 +62,8 @@ def has_span(tags: Array, span: Struct) -> bool:
     for at in range(start + 1, end):
         if tags[at] != inside:
             return False
-    return bool(
-        tags[start] == begin_tag(span["slot"]) and (end == len(tags) or tags[end] != inside)
-    )
+    ends_there = end == len(tags) or tags[end] != inside
+    return bool(tags[start] == begin_tag(span["slot"]) and ends_there)
 
 
 @no_alloc

@@ -7,13 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sluice.engine.features.gazetteer import (
-    UNLISTED,
-    GazetteerTables,
-    is_inferred,
-    is_known,
-    is_supplied,
-)
+from sluice.engine.features.gazetteer import UNLISTED, GazetteerTables, is_known, is_supplied
 from sluice.engine.numeric.jit import inline, no_alloc, routine
 from sluice.engine.numeric.tables import Array, Document, Rows, RowTable, count_at, record, row
 from sluice.engine.numeric.vocabulary import NO_INTENT, Vocabulary, reserved_key
@@ -97,7 +91,8 @@ def resolve(
             removed |= value["is_removed"] != 0
             rank = (is_supplied(form, value), float(np.float64(form["uses"])))
             if is_known(form, value) and rank >= best_rank:
-                best, best_rank, inferred = form["column"], rank, is_inferred(form)
+                best, best_rank = form["column"], rank
+                inferred = form["supplied_in"] == 0 and form["uses"] <= form["inferred_uses"]
     return Resolution(best, best_rank[0], inferred, removed and best == UNLISTED)
 
 

@@ -82,13 +82,8 @@ def log_fillers(
     (cells, priors), product, log_p = model, 1.0, 0.0
     while at <= len(tokens):
         symbol, covered = _next_symbol(slots, tokens, spans, at, span)
-        p = (
-            priors.slot
-            if covered
-            else unigrams[at]["as_filler"]
-            if at < len(tokens)
-            else priors.end
-        )
+        p = unigrams[at]["as_filler"] if at < len(tokens) else priors.end
+        p = priors.slot if covered else p
         bigram = mix(unigram, newer + 1)
         p = smoothed(cells, bigram, symbol, smoothed(cells, unigram, symbol, p))
         product *= smoothed(cells, mix(bigram, older + 1), symbol, p)

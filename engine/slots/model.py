@@ -93,11 +93,8 @@ class SlotModel:
     def learn(self, intent: int, text: bytes, spans: bytes, seed: int) -> None:
         """`text` is a packed utterance of one hypothesis, and `intent` a key."""
         self._count(intent, text, spans, 1)
-        phrases = 2 * len(spans) // SPAN.itemsize + 2
-        characters = sizes_of(text).characters
-        self._counts.reserve(
-            phrases * hdpsm.KEYS_PER_PHRASE + characters * hdpsm.KEYS_PER_CHARACTER
-        )
+        for_phrases = (2 * len(spans) // SPAN.itemsize + 2) * hdpsm.KEYS_PER_PHRASE
+        self._counts.reserve(for_phrases + sizes_of(text).characters * hdpsm.KEYS_PER_CHARACTER)
         self._all_empty = _observe(*self._hdpsms(), self.inventory.slots.table, text, spans, seed)
 
     def forget(self, intent: int, text: bytes, spans: bytes) -> None:
@@ -105,15 +102,9 @@ class SlotModel:
         self._count(intent, text, spans, -1)
 
     def _hdpsms(self) -> tuple[Hdpsm, Hdpsm]:
-        cells, parameters, (content, fillers) = (
-            self._counts.cells,
-            self._parameters,
-            self._all_empty,
-        )
-        return (
-            Hdpsm(cells, CONTENT_HDPSM, content, parameters.hdpsm),
-            Hdpsm(cells, FILLER_HDPSM, fillers, parameters.hdpsm),
-        )
+        cells, parameters = self._counts.cells, self._parameters.hdpsm
+        content = Hdpsm(cells, CONTENT_HDPSM, self._all_empty[0], parameters)
+        return content, Hdpsm(cells, FILLER_HDPSM, self._all_empty[1], parameters)
 
     def _count(self, intent: int, text: bytes, spans: bytes, amount: int) -> None:
         sizes = sizes_of(text)

@@ -81,5 +81,5 @@ def replay(learner: "Learner", backlog: Backlog) -> "Learner":
     return learner
 
 
-def body_of(message: msgspec.Struct) -> str:
+def body_of(message: object) -> str:
     return msgspec.json.encode(message).decode()

@@ -30,9 +30,8 @@ class Stamp(msgspec.Struct, frozen=True):
     crf_version: int  # A rebuild relearns if it must, so no removal up to here has left a trace.
 
     def fits(self, totals: Totals) -> bool:
-        return (
-            self.journal == totals.identity and totals.forgotten <= self.version <= totals.version
-        )
+        is_in_reach = totals.forgotten <= self.version <= totals.version
+        return self.journal == totals.identity and is_in_reach
 
 
 class Checkpoint(NamedTuple):
@@ -99,9 +98,8 @@ def _read_checkpoint(folder: StateFolder) -> Checkpoint | None:
     if not path.exists():
         return None
     try:
-        summary, model = read_model(
-            "checkpoint", container.read_file(path, "checkpoint"), str(path)
-        )
+        data = container.read_file(path, "checkpoint")
+        summary, model = read_model("checkpoint", data, str(path))
         return Checkpoint(msgspec.convert(summary, Stamp), model)
     except FormatError as error:
         raise StateError(f"{error}, or delete this file to relearn from the journal") from None

@@ -28,11 +28,8 @@ class Loop:
         """Unless `answer_every_error`, only a bad request whose id can be read gets an answer."""
         self.stopped = False
         self.tally: Counter[str] = Counter()  # "answered", "rejected" and each receipt's effect
-        self._processor = processor
-        self._sources = sources
-        self._sink = sink
-        self._reject_sinks = reject_sinks
-        self._answer_every_error = answer_every_error
+        self._processor, self._sources, self._sink = processor, sources, sink
+        self._reject_sinks, self._answer_every_error = reject_sinks, answer_every_error
 
     def stop(self) -> None:
         """Make `run` return after the batch in hand. Safe in a signal handler or another thread."""

@@ -52,15 +52,18 @@ Outcome = Result | Receipt | MessageError
 Deliver = Callable[[Sequence[Outcome]], None]
 
 
-class Source(Protocol):
+class Source:
+    """A subclass has `poll`, and whichever other methods it needs."""
+
     # A finite source is sure to end, and the sources after it wait for that. Others take turns.
-    finite: bool
+    finite = False
 
     def open(self, positions: Positions) -> None:
         """Start after the positions that the journal holds."""
 
     def poll(self, timeout: float) -> Batch | None:
         """A bounded batch, empty if nothing came in time, or None once the source has ended."""
+        raise NotImplementedError
 
     def commit(self, positions: Positions) -> None:
         """Everything before these positions is journalled, and its answers are flushed."""
@@ -68,7 +71,9 @@ class Source(Protocol):
     def close(self) -> None: ...
 
 
-class Sink(Protocol):
+class Sink:
+    """This one drops its results."""
+
     def add(self, result: Result | Refusal, key: bytes | None) -> None: ...
 
     def flush(self) -> None:
@@ -77,7 +82,7 @@ class Sink(Protocol):
     def close(self) -> None: ...
 
 
-class RejectSink(Protocol):
+class RejectSink:
     """Told of each rejected record, and flushed before the position moves past it."""
 
     def add(self, record: Record, error: MessageError) -> None: ...

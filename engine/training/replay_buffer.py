@@ -80,6 +80,4 @@ class ReplayBuffer:
         instances = msgspec.convert(stored["instances"], list[Instance | None])
         for held in zip(stored["ids"], instances, stored["contributions"], strict=True):
             self.add(*held)
-        self._intents.sort(
-            key={intent: at for at, intent in enumerate(stored["intents"])}.__getitem__
-        )
+        self._intents.sort(key=stored["intents"].index)

@@ -1,5 +1,5 @@
 from sluice.engine import Engine
-from sluice.engine.evaluation import curves, protocols
+from sluice.engine.evaluation import protocols
 from sluice.engine.evaluation.scorecard import score
 from sluice.engine.runtime.settle import settle
 from sluice.engine.schema.messages import Example, Hypothesis, Request, ValueChange
@@ -39,7 +39,7 @@ def test_no_protocol_learns_an_example_before_scoring_it():
 
 def test_a_streams_curve_scores_each_stretch_by_itself():
     answers = list(protocols.parse_then_learn(UNIQUE[:25] * 2))
-    points = [(p.learnt, p.scores["intent accuracy"]) for p in curves.of_stream(answers)]
+    points = [(p.learnt, p.scores["intent accuracy"]) for p in protocols.curve_of_stream(answers)]
     assert points == [(25, 0), (50, 1)]
 
 

@@ -10,8 +10,9 @@ import openapi_spec_validator
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from sluice.connectors.http.bodies import MAX_BODY_BYTES, MAX_MESSAGES
+from sluice.connectors.http.bodies import MAX_MESSAGES
 from sluice.engine import Snapshot, StateError
+from sluice.engine.schema.limits import MAX_MESSAGE_BYTES
 from tests.support import PROBES, ZORBLAT, answers, as_lines, batch, lessons
 
 JAZZ = {"id": 7, "text": "play some jazz", "meta": {"caller": "a"}}
@@ -98,7 +99,7 @@ def test_one_bad_message_undoes_its_list_and_is_set_aside(serve, open_engine, ba
         ("POST", "/parse", b'{"text": "%s"}' % (b"a " * 500_000), 400, "text"),
         ("POST", "/parse?keep=maybe", b'"a"', 400, "keep"),
         ("POST", "/parse", b"[%s0]" % (b"0," * MAX_MESSAGES), 413, "body"),
-        ("POST", "/learn", b" " * (MAX_BODY_BYTES + 1), 413, "body"),
+        ("POST", "/learn", b" " * (MAX_MESSAGE_BYTES + 1), 413, "body"),
         ("POST", "/queue/dismiss", b"[]", 400, "message"),
         ("GET", "/examples?limit=-1", None, 400, "limit"),
         ("GET", f"/examples?offset={'9' * 30}", None, 400, "offset"),

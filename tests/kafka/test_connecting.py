@@ -11,8 +11,7 @@ from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
 from benchmarks.broker import HOST, free_ports
 from sluice.connectors.cli import endpoints, open_model
 from sluice.connectors.kafka import cluster
-from sluice.connectors.kafka.address import Address
-from sluice.connectors.kafka.options import KafkaOptions
+from sluice.connectors.kafka.address import Address, KafkaOptions
 from sluice.connectors.kafka.settings import Settings
 from sluice.engine import SluiceError
 from tests.support import files_holding, lessons

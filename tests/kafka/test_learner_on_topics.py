@@ -14,9 +14,8 @@ import pytest
 from kafka import KafkaConsumer
 
 from benchmarks.broker.client import Topic
-from sluice.connectors.kafka.address import Address
+from sluice.connectors.kafka.address import Address, KafkaOptions
 from sluice.connectors.kafka.cluster import Cluster
-from sluice.connectors.kafka.options import KafkaOptions
 from sluice.connectors.kafka.settings import Settings
 from sluice.connectors.kafka.topics import Topics
 from sluice.engine import SluiceError

@@ -11,7 +11,7 @@ import pytest
 from benchmarks import kills
 from benchmarks.broker import Broker
 from benchmarks.broker.client import Client, Topic
-from sluice.connectors.kafka.options import KafkaOptions
+from sluice.connectors.kafka.address import KafkaOptions
 from sluice.connectors.kafka.topics import Topics
 from sluice.engine.storage.status import Reporter, read_status
 from tests.support import ZORBLAT, lessons, wait_until

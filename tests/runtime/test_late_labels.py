@@ -67,11 +67,11 @@ def test_requests_and_early_labels_expire(open_engine, tmp_path):
     engine = open_engine(tmp_path, keep_requests=HOUR, clock=clock)
     engine.process(batch(HEARD, LABEL | {"id": "never asked"}))
     clock.now += 3599
-    engine.do_chores()
+    engine.tick()
     assert files_holding(tmp_path, "tie food")
     assert engine.status().rejected == 0
     clock.now += 2
-    engine.do_chores()
+    engine.tick()
     assert files_holding(tmp_path, "tie food") == []
     [rejection] = engine.status().rejections
     assert (rejection.id, rejection.place) == ("never asked", "test:2")

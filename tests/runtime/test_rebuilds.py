@@ -21,14 +21,14 @@ from sluice.engine.storage.status import read_status
 from sluice.state import container
 from tests.support import ZORBLAT, Clock, HeldTrainer, answers, lessons, wait_until
 
-BY_HAND = Schedule(tick=3600)  # Chores are done only when a test calls `do_chores`.
+BY_HAND = Schedule(tick=3600)  # Maintenance happens only when a test calls `tick`.
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
 def let_pass(engine, clock, seconds):
-    engine.do_chores()
+    engine.tick()
     clock.now += seconds
-    engine.do_chores()
+    engine.tick()
     wait_until(lambda: not engine.status().rebuilding)
     return engine.status()
 
@@ -116,7 +116,7 @@ def test_a_failed_rebuild_is_reported_and_tried_again(
     before = answers(engine)
 
     let_pass(engine, clock, 10)
-    engine.do_chores()
+    engine.tick()
     status = read_status(tmp_path)
     assert reported in status.rebuild_error
     assert (status.crf_version, status.crf_built_at, answers(engine)) == (30, built_at, before)
@@ -137,9 +137,9 @@ def test_learning_and_parsing_go_on_during_a_rebuild_and_closing_stops_it(open_e
     clock, trainer = Clock(), HeldTrainer()
     engine = open_engine(schedule=BY_HAND, trainer=trainer, clock=clock)
     engine.learn_many(lessons(9))
-    engine.do_chores()
+    engine.tick()
     clock.now += 10
-    engine.do_chores()
+    engine.tick()
     trainer.trained.wait()
     engine.learn(ZORBLAT)
     assert (engine.parse("hi").version, engine.status().rebuilding) == (10, True)

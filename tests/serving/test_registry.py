@@ -57,17 +57,21 @@ def test_a_replica_follows_and_a_rollback_stays_until_released(engine, registry)
     publisher.publish()
     assert publisher.publish() is None
     replica = Replica(RegistryFeed(registry), every=None)
-    before = answers(replica)
+    before = answers(replica.snapshot())
     assert before == answers(engine)
     engine.learn(ZORBLAT)
     publisher.publish()
     replica.refresh()
-    assert answers(replica) == answers(engine) != before
+    assert answers(replica.snapshot()) == answers(engine) != before
 
     assert registry.roll_back().number == 1
     publish_more(engine, publisher, 6)  # Retention would have dropped it by now.
     replica.refresh()
-    assert answers(replica) == answers(Replica(RegistryFeed(registry), every=None)) == before
+    assert (
+        answers(replica.snapshot())
+        == answers(Replica(RegistryFeed(registry), every=None))
+        == before
+    )
     assert "rolled back" in model_status(registry.address).notes["snapshot"]
     assert len(registry._numbered("snapshots")) <= 3
 
@@ -117,7 +121,7 @@ def test_a_replica_serves_through_damage_and_an_outage(engine, folder, tmp_path)
 
     def still_serves(replica, fault):
         replica.refresh()
-        return replica.parse("hi").version == 30 and fault in replica.status().notes["model"]
+        return replica.preview("hi").version == 30 and fault in replica.status().notes["model"]
 
     assert still_serves(replica, "00000002.sluice: is damaged")
     assert still_serves(Replica(RegistryFeed(folder), every=None), "checksum")
@@ -132,7 +136,7 @@ def test_a_replica_serves_through_damage_and_an_outage(engine, folder, tmp_path)
     shutil.copy(tmp_path / "away" / "registry.json", home)
     publish_more(engine, publisher)
     replica.refresh()
-    assert (replica.parse("hi").version, replica.status().notes) == (32, {})
+    assert (replica.preview("hi").version, replica.status().notes) == (32, {})
 
 
 def test_a_bucket_that_is_down_missing_or_closed_is_named(use_s3, s3_endpoint, monkeypatch):
@@ -154,7 +158,7 @@ def test_parsing_through_200_snapshots_fails_nothing(engine, folder, tmp_path):
 
     def parse_until_done():
         while not done.wait(0.0005):
-            assert replica.parse("wake me at six").intents[0].name == "alarm"
+            assert replica.preview("wake me at six").intents[0].name == "alarm"
 
     with ThreadPoolExecutor(1) as pool:
         parsing = pool.submit(parse_until_done)

@@ -46,7 +46,7 @@ LATE = [
     marked("hold my [red parcel](item) and [the box](item)", "hold"),
     marked("hold [the key](item)", "hold", context=["request(item)"]),
     marked("hold it in the [hall](room)", "hold"),
-    {"remove_values": {"genre": ["opera"], "item": ["the box"]}},
+    {"remove_values": {"genre": ["opera"], "item": ["crate"]}},
     {"values": {"genre": ["please please me"]}},
 ]
 # These belong to features that are off in this model, or that are always zero.
@@ -63,7 +63,7 @@ PROBES = [
     {"nbest": [{"text": "dim the", "p": 0.6}, {"text": "dim the hall attic porch", "p": 0.4}]},
     *({"text": text} for text in ["", "tell a joke", "wake me at 7:15", "play " + "z" * 30]),
     *({"text": f"hold my {what}"} for what in ["big old blue crate", "cup and my red parcel"]),
-    *({"text": text} for text in ["play some opera", "hold my the box", "play please please me"]),
+    *({"text": text} for text in ["play some opera", "hold my crate", "play please please me"]),
     {"text": "hold the cup", "context": ["request(item)"]},
     {"text": "put on jazz and blues and folk and soul in the hall and the attic for an hour"},
 ]
@@ -108,7 +108,7 @@ def test_a_parse_reads_each_parameter_from_the_stored_model(stored):
             return False
 
     for path in paths(stored["model"]["parameters"]):
-        if not any(changes_something(path, value) for value in (0, 0.9, 1, 2, 30)):
+        if not any(changes_something(path, value) for value in (0, 0.9, 1, 2, 30, -1, 1e4)):
             unread.append(".".join(path))
     assert unread == IDLE
 

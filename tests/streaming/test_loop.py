@@ -76,15 +76,15 @@ def test_a_replica_follows_a_file_and_serves_on_through_a_damaged_one(engine, tm
     replica = Replica(PathFeed(path), every=None)
     path.write_bytes(path.read_bytes()[:-50])
     replica.refresh()
-    assert replica.parse("hi").version == 9
+    assert replica.preview("hi").version == 9
     assert "checksum" in replica.status().notes["model"]
     engine.learn(ZORBLAT)
     engine.export(path)
     replica.refresh()
-    assert (replica.parse("hi").version, replica.status().notes) == (10, {})
+    assert (replica.preview("hi").version, replica.status().notes) == (10, {})
 
 
 def test_a_replica_follows_a_running_learner(engine, tmp_path):
     with Replica(PathFeed(tmp_path / "state"), every=0.01) as replica:
         engine.learn(ZORBLAT)
-        wait_until(lambda: replica.parse("order a zorblat") == engine.parse("order a zorblat"))
+        wait_until(lambda: replica.preview("order a zorblat") == engine.parse("order a zorblat"))

@@ -1,8 +1,7 @@
 """`sluice eval`: its options, and the checks that they fit together."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Option
@@ -10,17 +9,6 @@ from typer import Option
 from sluice.connectors.cli import options
 
 DEFAULT_FOLDS = 5
-
-
-class Ranking(StrEnum):
-    full = "full"
-    crf = "crf"
-    hdpsm = "hdpsm"
-
-
-class Features(StrEnum):
-    full = "full"
-    paper = "paper"
 
 
 def evaluate(
@@ -44,14 +32,15 @@ def evaluate(
         bool, Option("--unseen", help="Score only examples whose words were not learnt.")
     ] = False,
     ranking: Annotated[
-        Ranking, Option(help="Rank slots as Sluice does, by the CRF alone, or as the paper does.")
-    ] = Ranking.full,
+        Literal["full", "crf", "hdpsm"],
+        Option(help="Rank slots as Sluice does, by the CRF alone, or as the paper does."),
+    ] = "full",
     candidates: Annotated[
         int | None, Option(min=1, max=1000, metavar="N", help="How many CRF paths to rank.")
     ] = None,
     features: Annotated[
-        Features, Option(help="The CRF's features: Sluice's, or the HDPSM paper's.")
-    ] = Features.full,
+        Literal["full", "paper"], Option(help="The CRF's features: Sluice's, or the HDPSM paper's.")
+    ] = "full",
     seed: Annotated[int, Option(help="For the folds and the curve's samples.")] = 0,
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw a learning curve, as .png, .svg or .pdf.")
@@ -67,7 +56,7 @@ def evaluate(
     chosen = [flag for flag, given in ways.items() if given]
     if len(chosen) > 1:
         raise typer.BadParameter(f"{' and '.join(chosen)} are different ways to score; give one.")
-    if model and (plot or unseen or features != Features.full):
+    if model and (plot or unseen or features != "full"):
         raise typer.BadParameter(
             "--plot, --unseen and --features need the training files; "
             "give those, with --test, in place of --model."
@@ -76,29 +65,27 @@ def evaluate(
         raise typer.BadParameter("--unseen works with --test or --folds, but not with --stream.")
     for output in filter(None, (plot, mistakes)):
         _check_output(output, [*files, *(test or ())])
-    if plot:
-        from sluice.connectors.cli.eval import plot as plotting
-
-        plotting.check(plot)
-
-    from sluice.connectors.cli.eval.job import Job
+    from sluice.connectors.cli.eval import plot as plotting
+    from sluice.connectors.cli.eval.job import Evaluation
     from sluice.engine.evaluation.protocols import Variant
 
-    variant = Variant(ranking.value, candidates, features.value)
-    job = Job(variant, format, seed=seed, unseen=unseen, wants_curve=plot is not None)
-    if model:
-        outcome = job.saved_model(model, files)
-    elif stream:
-        outcome = job.parse_then_learn(files)
-    elif test:
-        outcome = job.held_out(files, test)
-    else:
-        outcome = job.cross_validate(files, folds or DEFAULT_FOLDS)
-    outcome.show(as_json=as_json)
-    if mistakes:
-        outcome.write_mistakes(mistakes)
     if plot:
-        plotting.draw(outcome.curve, outcome.method, plot)
+        plotting.check(plot)
+    variant = Variant(ranking, candidates, features)
+    job = Evaluation(variant, format, seed=seed, unseen=unseen, wants_curve=plot is not None)
+    if model:
+        scores = job.saved_model(model, files)
+    elif stream:
+        scores = job.parse_then_learn(files)
+    elif test:
+        scores = job.held_out(files, test)
+    else:
+        scores = job.cross_validate(files, folds or DEFAULT_FOLDS)
+    scores.show(as_json=as_json)
+    if mistakes:
+        scores.write_mistakes(mistakes)
+    if plot:
+        plotting.draw(scores.curve, scores.method, plot)
     if job.rejected:
         raise typer.Exit(1)
 

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import msgspec
 
+from sluice.connectors.cli.eval import tables
 from sluice.connectors.cli.open_model import open_replica, warn_if_compiling
 from sluice.connectors.cli.stderr import counted, say
 from sluice.connectors.formats import detect, read_dataset, read_records
-from sluice.engine.evaluation import curves, protocols
+from sluice.engine.evaluation import protocols
 from sluice.engine.evaluation.protocols import Answer, Split, Variant, examples_of
 from sluice.engine.evaluation.report import CurvePoint
 from sluice.engine.evaluation.scorecard import is_right, score
@@ -20,7 +21,7 @@ from sluice.engine.streaming.protocols import Record
 from sluice.state.errors import SluiceError
 
 
-class Outcome:
+class Scores:
     def __init__(self, method: str, answers: Sequence[Answer], curve: Sequence[CurvePoint] = ()):
         self.method = method
         self.curve = curve
@@ -34,8 +35,6 @@ class Outcome:
                 document["curve"] = self.curve
             sys.stdout.buffer.write(msgspec.json.encode(document) + b"\n")
         else:
-            from sluice.connectors.cli.eval import tables
-
             tables.show(self._report, self.method)
 
     def write_mistakes(self, path: Path) -> None:
@@ -45,7 +44,7 @@ class Outcome:
 
 
 @dataclass
-class Job:
+class Evaluation:
     variant: Variant
     format: str | None
     seed: int
@@ -53,11 +52,11 @@ class Job:
     wants_curve: bool
     rejected: int = 0
 
-    def held_out(self, train: Sequence[Path], test: Sequence[Path]) -> Outcome:
+    def held_out(self, train: Sequence[Path], test: Sequence[Path]) -> Scores:
         split = self._read(train), examples_of(self._read(test))
         return self._score("held-out", [split])
 
-    def cross_validate(self, files: Sequence[Path], folds: int) -> Outcome:
+    def cross_validate(self, files: Sequence[Path], folds: int) -> Scores:
         changes = self._read(files)
         if (count := len(examples_of(changes))) < folds:
             raise SluiceError(
@@ -66,21 +65,21 @@ class Job:
             )
         return self._score(f"{folds}-fold", protocols.folds(changes, folds, self.seed))
 
-    def parse_then_learn(self, files: Sequence[Path]) -> Outcome:
+    def parse_then_learn(self, files: Sequence[Path]) -> Scores:
         changes = self._read(files)
         warn_if_compiling()
         say(f"Parsing, then learning, {counted(len(examples_of(changes)), 'example')}")
         answers = list(protocols.parse_then_learn(changes, self.variant))
-        curve = curves.of_stream(answers) if self.wants_curve else []
-        return Outcome("parse-then-learn", answers, curve)
+        curve = protocols.curve_of_stream(answers) if self.wants_curve else []
+        return Scores("parse-then-learn", answers, curve)
 
-    def saved_model(self, model: str, files: Sequence[Path]) -> Outcome:
+    def saved_model(self, model: str, files: Sequence[Path]) -> Scores:
         examples = examples_of(self._read(files))
         with open_replica(model, follow=False) as replica:
             parser = self.variant.rank(replica.snapshot().parser)
-        return Outcome("saved model", protocols.answer(parser, examples))
+        return Scores("saved model", protocols.answer(parser, examples))
 
-    def _score(self, method: str, splits: list[Split]) -> Outcome:
+    def _score(self, method: str, splits: list[Split]) -> Scores:
         novel: list[Split] = [(train, protocols.unseen(train, test)) for train, test in splits]
         total, new = (sum(len(test) for _, test in each) for each in (splits, novel))
         if self.unseen:
@@ -93,9 +92,10 @@ class Job:
         say(f"Training {counted(len(splits), 'model')}")
         answers = list(protocols.held_out(splits, self.variant))
         if not self.wants_curve:
-            return Outcome(method, answers)
+            return Scores(method, answers)
         say("Training smaller models for the learning curve")
-        return Outcome(method, answers, curves.of_splits(splits, answers, self.variant, self.seed))
+        curve = protocols.curve_of_splits(splits, answers, self.variant, self.seed)
+        return Scores(method, answers, curve)
 
     def _read(self, files: Sequence[Path]) -> list[Change]:
         records = list(self._scoped(files))

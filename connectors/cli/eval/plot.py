@@ -1,9 +1,9 @@
 """A learning curve as a picture. matplotlib is an optional dependency."""
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 
+from sluice.connectors.extras import require
 from sluice.engine.evaluation.report import CurvePoint
 from sluice.state.errors import SluiceError
 
@@ -13,8 +13,7 @@ SUFFIXES = (".png", ".svg", ".pdf")
 def check(path: Path) -> None:
     if path.suffix.lower() not in SUFFIXES:
         raise SluiceError(f"{path}: cannot plot to this; end the name in {', '.join(SUFFIXES)}")
-    if find_spec("matplotlib") is None:
-        raise SluiceError("--plot needs matplotlib; run: pip install matplotlib")
+    require("matplotlib", "plot", "--plot")
 
 
 def draw(curve: Sequence[CurvePoint], method: str, path: Path) -> None:

@@ -5,8 +5,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sluice.connectors.cli.stderr import counted
-from sluice.connectors.cli.terminal import printable
+from sluice.connectors.cli.stderr import counted, printable
 from sluice.engine.evaluation.report import Report, Section
 
 

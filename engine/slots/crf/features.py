@@ -86,9 +86,8 @@ def _append_roles(
     for place in row(inventory.by_word, word):
         if most > entries[place]["count"] >= parameters.minor_role * total:
             _append(lists, at, mix(ns.OTHER_ROLE, inventory.slots[entries[place]["column"]]["key"]))
-    sureness = (
-        0 if most < parameters.sure_role * total else 1 if total < parameters.many_uses else 2
-    )
+    is_sure = most >= parameters.sure_role * total
+    sureness = is_sure + (is_sure and total >= parameters.many_uses)
     _append(lists, at, mix3(ns.MAIN_ROLE, inventory.slots[main]["key"], sureness))
     return int(inventory.slots[main]["key"])
 

@@ -9,28 +9,18 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from sluice.engine.numeric import tables
 from sluice.engine.numeric.hashing import mix, mix3
 from sluice.engine.numeric.jit import inline, no_alloc, routine
 from sluice.engine.numeric.namespaces import GROUP_OF_INTENT, TAG_OF_SLOT, TRANSITIONS_FROM
-from sluice.engine.numeric.tables import (
-    Array,
-    Document,
-    Rows,
-    RowTable,
-    Struct,
-    find,
-    record,
-    require,
-    row,
-    union,
-)
+from sluice.engine.numeric.tables import Array, Document, Rows, RowTable, Struct, find, record, row
 from sluice.engine.slots import bio
 from sluice.engine.slots.crf.features import intent_attribute
 from sluice.engine.slots.crf.nbest import IMPOSSIBLE
 
 # Columns are a group's own tags. A group has a row of weights for each attribute and each previous
 # tag, and a row for each slot whose one column is its inside tag. An intent's row has its group.
-ENTRY = union(record(column="<i4", weight="<f4"), record(column="<i4", group="<f4"))
+ENTRY = tables.union(record(column="<i4", weight="<f4"), record(column="<i4", group="<f4"))
 _MOST_TAGS = 1 << 16
 
 
@@ -54,7 +44,7 @@ class Crf:
     @classmethod
     def load(cls, stored: Document) -> Self:
         weights, tags, maturity = Rows(ENTRY), stored["tags"], float(stored["maturity"])
-        require(type(tags) is int and 0 < tags <= _MOST_TAGS and 0 <= maturity <= 1, "bad CRF")
+        tables.require(type(tags) is int and 0 < tags <= _MOST_TAGS and 0 <= maturity <= 1, "CRF")
         weights.restore(stored["weights"], tags)
         return cls(weights, tags, maturity)
 

@@ -137,13 +137,10 @@ class _Trainer:
         if not slots:
             return 0
         places = {slot: place for place, slot in enumerate(slots, 1)}
-        of_slot, moves_from = (
-            _scoped(kind, np.array([group]))[0] for kind in (TAG_OF_SLOT, TRANSITIONS_FROM)
-        )
-        slot_keys = self._inventory.slots.table["key"][slots]
-        self.weights.place(
-            _scoped(of_slot, slot_keys), np.array([*map(inside_tag, places.values())])
-        )
+        [of_slot] = _scoped(TAG_OF_SLOT, np.array([group]))
+        [moves_from] = _scoped(TRANSITIONS_FROM, np.array([group]))
+        slot_keys = _scoped(of_slot, self._inventory.slots.table["key"][slots])
+        self.weights.place(slot_keys, np.array([*map(inside_tag, places.values())]))
 
         disguised = [] if self._as_in_paper else self._disguise(texts)
         width = features.PAPER_WIDTH if self._as_in_paper else features.WIDTH
