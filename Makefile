@@ -14,7 +14,8 @@ demo: .venv/runtime.stamp ## Watch Sluice learn, err, be corrected, answer and e
 
 test: .venv/dev.stamp ## Run the tests on every core, and list any that were skipped
 	@echo "Loading the kernels, or compiling them if they have changed"
-	@$(BIN)/python -c "from sluice.engine.training import online; online.warm_up()"
+	@NUMBA_BOUNDSCHECK=1 NUMBA_NRT_STATS=1 $(BIN)/python -c "from sluice.engine.pipeline import parser; parser.warm_up()" & \
+	$(BIN)/python -c "from sluice.engine.training import online; online.warm_up()" && wait
 	$(BIN)/python -m pytest --numprocesses auto --dist worksteal --no-fold-skipped $(ARGS)
 
 # mypy and import-linter cannot follow the package mapping in pyproject.toml, so links spell it out.
@@ -29,7 +30,7 @@ lint: .venv/dev.stamp ## Check style, formatting, types and the order of the lay
 format: .venv/dev.stamp ## Format the code
 	$(BIN)/ruff format
 
-check-install: .venv/dev.stamp ## Install a wheel and the last commit elsewhere, and run each
+check-install: .venv/dev.stamp ## Install the last commit, and a wheel with the oldest dependencies, and run each
 	$(BIN)/python .ci/check_install.py
 
 kafka: ## Run Apache Kafka on 127.0.0.1:9092 until Ctrl-C; needs Java 17 and Maven

@@ -139,7 +139,7 @@ def test_status_shows_another_process_what_connectors_report(open_engine, sluice
     engine = open_engine(tmp_path)
     engine.note("registry", "held back")
     engine.report_lag("topic[0]", 7)
-    engine.do_chores()
+    engine.tick()
     shown = sluice("status", tmp_path).stdout
     assert "held back" in shown
     assert "topic[0]: 7 records" in shown

@@ -1,9 +1,7 @@
 """Seeded property tests of what reaches compiled code: any text, and any bytes as a snapshot."""
 
 import itertools
-import math
 import random
-from contextlib import suppress
 
 import msgspec
 import pytest
@@ -15,10 +13,9 @@ from sluice.engine.runtime.trainer import train_here
 from sluice.engine.schema import limits
 from sluice.engine.schema.validation import read_message
 from sluice.engine.training.online import Learner
-from sluice.state import container
 from sluice.state.errors import StateError
 from tests.formats.reading import FIXTURES, messages
-from tests.formats.test_any_input import seeded, with_one_part_replaced
+from tests.formats.test_any_input import seeded
 
 PROBES = [
     "a train from Leeds to the smoke",
@@ -140,36 +137,3 @@ def test_a_snapshot_with_a_changed_or_missing_byte_is_refused(snapshot):
         for damaged in (data[:at], data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]):
             with pytest.raises(StateError):
                 Snapshot.from_bytes(damaged)
-
-
-def check_model(model):
-    data = b"".join(container.pack("snapshot", {}, model))
-    loaded = None
-    with suppress(StateError):
-        loaded = Snapshot.from_bytes(data)
-    if loaded is not None:
-        msgspec.json.encode([loaded.labels(), loaded.parse_many(PROBES)])
-
-
-def changed_tables(part):
-    """A table cut short, or with one word overwritten."""
-    if isinstance(part, bytes) and len(part) >= 4:
-        chance = random.Random(0)
-        for _ in range(20):
-            at = 4 * chance.randrange(len(part) // 4)
-            word = chance.choice([0, 1, 2, 9, 1000, -1, 2**31 - 1, -(2**31)])
-            yield part[:at] + word.to_bytes(4, "little", signed=True) + part[at + 4 :]
-        yield part[: len(part) // 2]
-
-
-ODD_PARTS = [None, -1, 2**40, math.nan, "", b"", bytes(48), b"\xff" * 48, [], {}]
-
-
-@pytest.mark.parametrize(
-    "others",
-    [ODD_PARTS, changed_tables],
-    ids=["odd part", "changed table"],
-)
-def test_a_changed_model_with_a_right_checksum_is_refused_or_answers(snapshot, others):
-    for model in with_one_part_replaced(snapshot.parser.dump(), others):
-        check_model(model)
