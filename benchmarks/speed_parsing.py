@@ -37,6 +37,23 @@ def parse_others(options: Options) -> Iterator[Figure]:
     return _latencies(_race(OTHERS, options), options)
 
 
+def release(options: Options) -> Iterator[Figure]:
+    replies = _race(dict.fromkeys((SNIPS, DSTC2), (harness.RELEASE,)), options)
+    for workload in (SNIPS, DSTC2):
+        ours, theirs = replies[SLUICE, workload], replies[harness.RELEASE, workload]
+        median, released = statistics.median(ours.seconds), statistics.median(theirs.seconds)
+        same = sum(a == b for a, b in zip(ours.frames, theirs.frames, strict=True))
+        note = f"{same:,} of {len(ours.frames):,} frames are the same"
+        yield Figure(f"Release 0.1.0 on {workload.name}, median parse", released * 1e6, "µs")
+        yield Figure(
+            f"Sluice on {workload.name}, against that",
+            median / released,
+            "×",
+            at_most=1.05,
+            note=note,
+        )
+
+
 def bulk(options: Options) -> Iterator[Figure]:
     for workload, count in ((SNIPS, 400_000), (DSTC2, 100_000)):
         yield from _bulk(workload, 1000 if options.quick else count, options)
@@ -149,3 +166,4 @@ def _first_answer(model: Model, text: Any) -> float:
 
 
 MEASURES = {"parse": parse, "parse-others": parse_others, "bulk": bulk, "start": start}
+MEASURES["release"] = release

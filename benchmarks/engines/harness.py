@@ -33,6 +33,7 @@ SLUICE = Contender("sluice", "Sluice")
 SPACY = Contender("spacy", "spaCy", "spacy==3.8.*")
 RASA = Contender("rasa", "Rasa", "rasa==3.6.21", conda_python="3.10")
 VOWPAL_WABBIT = Contender("vw", "Vowpal Wabbit", "vowpalwabbit==9.11.*")
+RELEASE = Contender("release", "Release 0.1.0", f"git+{CHECKOUT.as_uri()}@25a3b77")
 PEERS = (SPACY, RASA, VOWPAL_WABBIT)
 
 _PEER_ENVIRONMENT = {
