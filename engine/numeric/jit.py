@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 import platformdirs
+from numba.experimental import structref
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -81,10 +82,18 @@ def inline(function: F) -> F:
     return register_jitable(error_model="numpy", _nrt=False, forceinline=True)(function)
 
 
-def entry_point(function: F, *arguments: Any) -> F:
-    """A kernel's machine code for arguments of these types, which every call must then have.
+@structref.register
+class _BoxType(numba.types.StructRef):
+    pass
 
-    numba's dispatch inspects every array on every call, which takes a tenth of a parse.
+
+class Box(structref.StructRefProxy):
+    """`Box(contents)`, made in a kernel, passes to the next kernel as one pointer.
+
+    Converting a model's arrays and parameters on each call would take a fifth of a parse.
     """
-    dispatcher = cast(Any, function)
-    return cast(F, dispatcher.compile(tuple(map(numba.typeof, arguments))))
+
+    contents: Any
+
+
+structref.define_proxy(Box, _BoxType, ["contents"])  # type: ignore[no-untyped-call]

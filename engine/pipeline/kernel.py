@@ -8,7 +8,7 @@ from sluice.engine.acts.classifier import NO_VALUE, ItemTables, score_items
 from sluice.engine.features.gazetteer import MENTION, UNLISTED, find_matches
 from sluice.engine.features.insertions import are_insertions
 from sluice.engine.features.utterance import Utterance, unpack
-from sluice.engine.numeric.jit import kernel, no_alloc, routine
+from sluice.engine.numeric.jit import Box, kernel, no_alloc, routine
 from sluice.engine.numeric.ops import sigmoid, top
 from sluice.engine.numeric.tables import Array
 from sluice.engine.numeric.vocabulary import OUT_OF_SCOPE, RESERVED_INTENTS
@@ -66,10 +66,14 @@ def _find_items(
 
 
 @kernel
-def understand(
-    tables: Tables, parameters: Parameters, packed: bytes, given: int
-) -> list[output.Parse]:
+def box_model(tables: Tables, parameters: Parameters) -> Box:
+    return Box((tables, parameters))  # type: ignore[no-untyped-call]
+
+
+@kernel
+def understand(model: Box, packed: bytes, given: int) -> list[output.Parse]:
     """Parse each of the utterances that lie end to end in `packed`."""
+    tables, parameters = model.contents
     parses, order, start = [], np.empty(INTENTS_LISTED, np.int64), 0
     while 8 * start < len(packed):
         utterance = unpack(packed, start)
@@ -86,5 +90,5 @@ def understand(
         abstains = not (is_in_scope and score >= threshold_for(tables.threshold, examples))
         hypothesis = joint.branches[joint.answer]["hypothesis"]
         wording = wording_key(words.tokens, 0, words.bounds[1])
-        parses.append(output.Parse(intents, slots, items, hypothesis, wording, score, abstains))
+        parses.append((wording, score, (hypothesis, abstains, intents, slots, items)))
     return parses

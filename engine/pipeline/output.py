@@ -2,7 +2,6 @@
 
 from itertools import starmap
 from operator import attrgetter
-from typing import NamedTuple
 
 import msgspec
 
@@ -23,20 +22,13 @@ LEAST_LISTED = 0.01  # the probability of an item or an alternative
 FoundValue = tuple[int, int, int, int, float]
 FoundSlot = tuple[int, FoundValue, list[FoundValue]]  # a slot, its value, and the alternatives
 FoundItem = tuple[int, FoundValue]
+# The hypothesis that the slots are in, whether to abstain, the intents, the slots and the items.
+Answer = tuple[int, bool, list[tuple[int, float]], list[FoundSlot], list[FoundItem]]
+Parse = tuple[int, float, Answer]  # after the first hypothesis's wording, and the scope score
 _NOWHERE = -1  # the hypothesis of no value
 
 _BY_P = attrgetter("p")
 _quote = msgspec.json.Encoder().encode
-
-
-class Parse(NamedTuple):
-    intents: list[tuple[int, float]]  # the likeliest real ones, with their probabilities
-    slots: list[FoundSlot]
-    items: list[FoundItem]
-    hypothesis: int  # that the slots are in
-    wording: int  # of the first hypothesis, for pins
-    scope_score: float
-    abstains: bool
 
 
 @inline
@@ -51,30 +43,35 @@ def no_value(p: float) -> FoundValue:
     return UNLISTED, _NOWHERE, 0, 0, p
 
 
-def result_of(parse: Parse, request: Request, model: Model, version: int) -> Result:
+def result_of(answer: Answer, request: Request, model: Model, version: int) -> Result:
+    chosen, abstains, found_intents, found_slots, found_items = answer
     texts, values = heard_texts(request), model.gazetteer.values.names
-    names, slot_names = model.intents.labels.names, model.slots.inventory.slots.names
-
-    def spelt(value: FoundValue) -> str:
-        number, hypothesis, start, end, _ = value
-        return texts[hypothesis][start:end] if number == UNLISTED else values[number]
-
-    slots = []
+    intents, slots = [], []
     acts: dict[str, float] = {}
-    for slot, value, rivals in parse.slots:
-        others = [Alternative(None if r[1] == _NOWHERE else spelt(r), r[4]) for r in rivals]
-        slots.append(SlotValue(slot_names[slot], spelt(value), *value[2:], others))
-    for item, value in parse.items:
-        act, (_, hypothesis, _, _, p) = model.items.labels.names[item], value
-        if hypothesis != _NOWHERE:  # put the value back into a delexicalised item
-            act = f"{act[:-1]}{_quote(spelt(value)).decode()})"
+    for intent, p in found_intents:
+        intents.append(IntentScore(model.intents.labels.names[intent], p))
+    for slot, (number, _, start, end, p), rivals in found_slots:
+        value = texts[chosen][start:end] if number == UNLISTED else values[number]
+        slots.append(SlotValue(model.slots.inventory.slots.names[slot], value, start, end, p, []))
+        for rival in rivals:
+            slots[-1].alternatives.append(Alternative(_spelt(rival, texts, values), rival[-1]))
+    for item, found in found_items:
+        act, said, p = model.items.labels.names[item], _spelt(found, texts, values), found[-1]
+        if said is not None:  # put the value back into a delexicalised item
+            act = f"{act[:-1]}{_quote(said).decode()})"
         elif model.gazetteer.removed and _slot_and_value(act) in model.gazetteer.removed:
             continue
         acts[act] = max(p, acts.get(act, 0.0))
     ranked = sorted(starmap(ActScore, acts.items()), key=_BY_P, reverse=True) if acts else []
-    intents = [IntentScore(names[intent], p) for intent, p in parse.intents]
-    intent, text = None if parse.abstains else intents[0], texts[parse.hypothesis]
-    return Result(request.id, version, text, intent, intents, slots, ranked, request.meta)
+    best = None if abstains else intents[0]
+    return Result(request.id, version, texts[chosen], best, intents, slots, ranked, request.meta)
+
+
+def _spelt(found: FoundValue, texts: list[str], values: list[str]) -> str | None:
+    number, hypothesis, start, end, _ = found
+    if hypothesis == _NOWHERE:
+        return None
+    return texts[hypothesis][start:end] if number == UNLISTED else values[number]
 
 
 def _slot_and_value(act: str) -> tuple[int, str | None]:

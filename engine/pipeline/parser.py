@@ -2,29 +2,23 @@
 
 import copy
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import Self
 
 from sluice.engine.features.utterance import pack
-from sluice.engine.numeric.jit import entry_point
+from sluice.engine.numeric.jit import Box
 from sluice.engine.numeric.tables import Document, require
 from sluice.engine.numeric.vocabulary import OUT_OF_SCOPE
 from sluice.engine.pipeline.joint import ANY_INTENT
-from sluice.engine.pipeline.kernel import understand
-from sluice.engine.pipeline.model import Model, Tables, refusing_damage
+from sluice.engine.pipeline.kernel import box_model, understand
+from sluice.engine.pipeline.model import Model, refusing_damage
 from sluice.engine.pipeline.output import Parse, result_of
-from sluice.engine.pipeline.parameters import DEFAULTS, Parameters, Ranking
+from sluice.engine.pipeline.parameters import Ranking
 from sluice.engine.schema.messages import Request
 from sluice.engine.schema.results import Result
 
 BATCH = 128  # requests for one call of the kernel: enough to outlast a thread's wake-up
-
-
-@cache
-def _machine_code() -> Callable[[Tables, Parameters, bytes, int], list[Parse]]:
-    return entry_point(understand, Model().tables, DEFAULTS, b"", ANY_INTENT)
 
 
 def warm_up() -> None:
@@ -35,11 +29,11 @@ def warm_up() -> None:
 class Parser:
     def __init__(self, model: Model, version: int = 0, examples: int = 0) -> None:
         self.model, self.version, self.examples = model, version, examples
-        self._tables: Tables | None = None
+        self._boxed: Box | None = None
 
     def refresh(self) -> None:
         """The learner calls this after each change to the model."""
-        self._tables = None
+        self._boxed = None
 
     def parse(self, request: Request) -> Result:
         [parse] = self._understand(pack(request, self.model.parameters.nbest))
@@ -49,14 +43,16 @@ class Parser:
         """The kernel runs without the GIL, so other cores parse while this one builds results."""
         if len(requests) <= BATCH:
             return list(map(self._result, requests, self._understand(self._pack(requests))))
-        batches = (requests[at : at + BATCH] for at in range(0, len(requests), BATCH))
+        batches = (self._pack(requests[at : at + BATCH]) for at in range(0, len(requests), BATCH))
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            parses = pool.map(self._understand, map(self._pack, batches))
+            # Each batch has a box of its own, or the cores would contend for its reference counts.
+            parses = pool.map(lambda packed: understand(self._box(), packed, ANY_INTENT), batches)
             return list(map(self._result, requests, (parse for batch in parses for parse in batch)))
 
     def scope_score(self, request: Request) -> float:
         """How like the examples a request is, on the scale of the threshold for abstaining."""
-        return self._understand(self._pack([request]))[0].scope_score
+        [(_, score, _)] = self._understand(self._pack([request]))
+        return score
 
     def labels(self) -> dict[str, list[str]]:
         """The intents, slots and items that held examples use. An item may have an open value."""
@@ -84,19 +80,19 @@ class Parser:
     def _pack(self, requests: Sequence[Request]) -> bytes:
         return b"".join([pack(request, self.model.parameters.nbest) for request in requests])
 
+    def _box(self) -> Box:
+        return box_model(self.model.tables, self.model.parameters)
+
     def _understand(self, packed: bytes, intent: int = ANY_INTENT) -> list[Parse]:
-        tables = self._tables
-        if tables is None:
-            tables = self._tables = self.model.tables
-        return _machine_code()(tables, self.model.parameters, packed, intent)
+        boxed = self._boxed = self._boxed or self._box()
+        return understand(boxed, packed, intent)
 
     def _result(self, request: Request, parse: Parse) -> Result:
-        model = self.model
-        pin = model.pins.find(parse.wording, request.context)
-        if pin is None:
-            return result_of(parse, request, model, self.version)
+        (wording, _, answer), model = parse, self.model
+        if wording not in model.pins.by_wording or not (pin := model.pins.find(wording, request)):
+            return result_of(answer, request, model, self.version)
         # The models fill in only what the pin leaves unsaid, under the pin's intent.
         if pin.intent is not None and pin.intent != OUT_OF_SCOPE:
-            [parse] = self._understand(self._pack([request]), pin.intent)
-        result = result_of(parse, request, model, self.version)
+            [(_, _, answer)] = self._understand(self._pack([request]), pin.intent)
+        result = result_of(answer, request, model, self.version)
         return pin.overrule(result, request, model.intents.labels.names)

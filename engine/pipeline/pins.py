@@ -83,25 +83,23 @@ def make_pin(number: int, example: Example, intent: int | None, spans: list[Alig
 
 class Pins:
     def __init__(self) -> None:
-        self._by_wording: dict[int, list[Pin]] = {}
+        self.by_wording: dict[int, list[Pin]] = {}
 
     def add(self, pin: Pin) -> None:
-        self._by_wording.setdefault(pin.wording, []).append(pin)
+        self.by_wording.setdefault(pin.wording, []).append(pin)
 
     def remove(self, wording: int, number: int) -> None:
-        others = [pin for pin in self._by_wording.pop(wording) if pin.number != number]
+        others = [pin for pin in self.by_wording.pop(wording) if pin.number != number]
         if others:
-            self._by_wording[wording] = others
+            self.by_wording[wording] = others
 
-    def find(self, wording: int, context: tuple[str, ...] | None) -> Pin | None:
+    def find(self, wording: int, request: Request) -> Pin | None:
         """The latest pin that fits."""
-        for pin in reversed(self._by_wording.get(wording, ())):
-            if pin.context in (None, pack_context(context)):
-                return pin
-        return None
+        fitting = (None, pack_context(request.context))
+        return next((p for p in reversed(self.by_wording[wording]) if p.context in fitting), None)
 
     def dump(self) -> bytes:
-        return msgspec.msgpack.encode([pin for pins in self._by_wording.values() for pin in pins])
+        return msgspec.msgpack.encode([pin for pins in self.by_wording.values() for pin in pins])
 
     def restore(self, stored: bytes, intents: int) -> None:
         for pin in msgspec.msgpack.decode(stored, type=list[Pin]):

@@ -21,8 +21,8 @@ from sluice.engine.numeric.tables import Array, Struct, add, claim, count, find,
 from sluice.engine.text.characters import KIND_SHIFT
 from sluice.engine.text.tokenizer import BLANK, phrase_key
 
-# `first` and `last` index `Words.characters`; `log_p` is for the caller to fill by `log_phrase`.
-PHRASE = record(restaurant="i8", key="i8", first="i4", last="i4", log_p="f8")
+# `first` and `last` index characters, and `start` tokens. The caller fills `log_p` by `log_phrase`.
+PHRASE = record(restaurant="i8", key="i8", first="i4", last="i4", start="i8", log_p="f8")
 MODEL_CELL = record(key="<i8", count="<i4", atoms="<i4")  # observations, and the tables of G1
 RESTAURANT_CELL = record(key="<i8", count="<i4", repeats="<i4")  # phrases, and second ones
 KEYS_PER_PHRASE, KEYS_PER_CHARACTER = 4, 2  # that `observe` may add
@@ -49,6 +49,7 @@ class Hdpsm(NamedTuple):
 def set_phrase(phrase: Struct, restaurant: int, tokens: Array, start: int, end: int) -> None:
     phrase["restaurant"], phrase["key"] = restaurant, phrase_key(tokens, start, end)
     phrase["first"], phrase["last"] = tokens[start]["first"], tokens[end - 1]["last"]
+    phrase["start"] = start
 
 
 @inline

@@ -7,7 +7,7 @@ import numpy as np
 from sluice.engine.features.gazetteer import UNLISTED, GazetteerTables
 from sluice.engine.features.utterance import Sentence
 from sluice.engine.numeric.hashing import mix
-from sluice.engine.numeric.jit import no_alloc, routine
+from sluice.engine.numeric.jit import inline, no_alloc, routine
 from sluice.engine.numeric.namespaces import CONTENT_HDPSM, NO_WORDS
 from sluice.engine.numeric.ops import dot
 from sluice.engine.numeric.parameters import Weight
@@ -52,8 +52,8 @@ class RerankWeights(NamedTuple):
 COLUMN: Any = RerankWeights._make(range(len(RerankWeights._fields)))  # each feature's, in a vector
 
 _LONGEST_REMOVED = 16  # tokens; bounds the search for a removed value inside a span
-_WAYS = 4  # spans remembered for each first token
-_SCORED_SPAN = record(end="i4", slot="i4", log_p="f8")
+_WAYS = 8  # phrases remembered for each first token
+_SCORED = record(key="i8", log_p="f8")
 
 
 class Workspace(NamedTuple):
@@ -61,7 +61,7 @@ class Workspace(NamedTuple):
 
     attributes: Array  # the CRF's
     unigrams: Array
-    scored_spans: Array  # a span is scored once, however many candidates have it
+    scored: Array  # a span or a filler is scored once, however many candidates have it
     span_features: Array
     spans: Array  # scratch
     phrases: Array  # scratch
@@ -83,7 +83,7 @@ class Scorer(NamedTuple):
 def new_workspace(words: lm.LanguageModels, sentence: Sentence, attributes: Array) -> Workspace:
     size, unigrams = len(attributes), np.zeros(len(attributes), lm.UNIGRAM)
     lm.fill_unigrams(words, sentence.tokens, sentence.matches, unigrams)
-    scored, features = np.zeros((size, _WAYS), _SCORED_SPAN), np.empty((size, _WAYS, COLUMN.crf))
+    scored, features = np.zeros((size, _WAYS), _SCORED), np.empty((size, _WAYS, COLUMN.crf))
     spans, phrases = np.empty(size, SPAN), np.empty(size + 1, hdpsm.PHRASE)
     return Workspace(attributes, unigrams, scored, features, spans, phrases)
 
@@ -130,6 +130,19 @@ def _is_first_repeat(spans: Array, at: int) -> bool:
     return earlier == 1
 
 
+@inline
+def _log_phrase(model: hdpsm.Hdpsm, phrase: Struct, scored: Array, text: Array) -> tuple[int, bool]:
+    """Fill in its `log_p`. Returns its place among those with the same start, and if it is new."""
+    key, way, ways = mix(phrase["restaurant"], phrase["last"]), 0, scored[phrase["start"]]
+    while way < _WAYS - 1 and ways[way]["key"] not in (0, key):
+        way += 1
+    is_new = ways[way]["key"] != key
+    if is_new:
+        ways[way]["key"], ways[way]["log_p"] = key, hdpsm.log_phrase(model, phrase, text)
+    phrase["log_p"] = ways[way]["log_p"]
+    return way, is_new
+
+
 @no_alloc
 def score(scorer: Scorer, tags: Array, out: Array) -> float:
     """Fill in all of a candidate's features but the CRF's, and return their weighted sum.
@@ -143,15 +156,10 @@ def score(scorer: Scorer, tags: Array, out: Array) -> float:
     for at, span in enumerate(spans):
         start, end, slot, phrase = span["start"], span["end"], span["slot"], phrases[at]
         hdpsm.set_phrase(phrase, mix(CONTENT_HDPSM, slots[slot]["key"]), tokens, start, end)
-        for way in range(_WAYS):
-            scored, features = work.scored_spans[start, way], work.span_features[start, way]
-            if scored["end"] == 0 or (scored["end"] == end and scored["slot"] == slot):
-                break
-        if scored["end"] != end or scored["slot"] != slot:
-            scored["end"], scored["slot"] = end, slot
-            scored["log_p"] = hdpsm.log_phrase(content, phrase, sentence.characters)
+        way, is_new = _log_phrase(content, phrase, work.scored, sentence.characters)
+        features = work.span_features[start, way]
+        if is_new:
             _featurize_span(scorer, span, phrase["key"], features)
-        phrase["log_p"] = scored["log_p"]
         for column in range(COLUMN.crf):
             out[column] += features[column]
         if _is_first_repeat(spans, at):
@@ -160,7 +168,7 @@ def score(scorer: Scorer, tags: Array, out: Array) -> float:
     if weights[COLUMN.filler_hdpsm] != 0:
         gaps = phrases[: filler_phrases(tokens, spans, phrases)]
         for gap in gaps:
-            gap["log_p"] = hdpsm.log_phrase(fillers, gap, sentence.characters)
+            _log_phrase(fillers, gap, work.scored, sentence.characters)
         out[COLUMN.filler_hdpsm] = hdpsm.log_observation(fillers, gaps)
     out[COLUMN.filler_words] = lm.log_fillers(words, intent, slots, tokens, spans, work.unigrams)
     out[COLUMN.slot_set] = lm.log_slot_set(words, intent, slots, spans)

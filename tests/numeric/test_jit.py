@@ -76,8 +76,8 @@ def test_a_setting_or_a_library_changes_the_key(cache_key, monkeypatch):
     assert len(set(keys)) == len(keys)
 
 
-def test_every_model_has_the_types_that_the_entry_point_was_compiled_for(kernels):
-    """The parser skips numba's dispatch, so nothing else would notice a difference."""
+def test_every_model_has_the_same_types(kernels):
+    """A model of other types would compile the whole parser again at its first request."""
     learnt = Pupil(*household(20), {"remove_values": {"room": ["hall"]}}).rebuild().learner.parser
     stored = Snapshot.load(RELEASES[0] / "model.sluice").parser
     for parser in (learnt, stored, learnt.ranked_by("hdpsm", 7), type(learnt).load(learnt.dump())):

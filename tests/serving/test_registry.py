@@ -67,11 +67,7 @@ def test_a_replica_follows_and_a_rollback_stays_until_released(engine, registry)
     assert registry.roll_back().number == 1
     publish_more(engine, publisher, 6)  # Retention would have dropped it by now.
     replica.refresh()
-    assert (
-        answers(replica.snapshot())
-        == answers(Replica(RegistryFeed(registry), every=None))
-        == before
-    )
+    assert answers(replica.snapshot()) == answers(RegistryFeed(registry).newer()) == before
     assert "rolled back" in model_status(registry.address).notes["snapshot"]
     assert len(registry._numbered("snapshots")) <= 3
 

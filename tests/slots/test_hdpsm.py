@@ -43,7 +43,7 @@ class Compiled:
     def _phrases(self, frame):
         phrases, text = np.zeros(len(frame), hdpsm.PHRASE), ""
         for at, (slot, value) in enumerate(frame):
-            phrases[at] = (name_key(slot), name_key(value), len(text), len(text + value), 0)
+            phrases[at] = (name_key(slot), name_key(value), len(text), len(text + value), at, 0)
             text += value
         characters = np.array(list(map(ord, text)), np.int32)
         model = self._model()
