@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import msgspec
+from msgspec.json import schema as schema_of
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -88,8 +89,8 @@ def describe(endpoints: Sequence[Endpoint], *, needs_token: bool) -> Schema:
             "operationId": endpoint.path.strip("/").replace("/", "_"),
             "summary": inspect.getdoc(endpoint.handler),
             "parameters": [
-                {"name": name, "in": "query", "schema": _parameter(default)}
-                for name, default in endpoint.query.items()
+                {"name": name, "in": "query", "schema": schema_of(type(value)) | {"default": value}}
+                for name, value in endpoint.query.items()
             ],
             "responses": {
                 "200": {"description": "Done", **content(endpoint.gives, endpoint.media_type)},
@@ -110,7 +111,3 @@ def describe(endpoints: Sequence[Endpoint], *, needs_token: bool) -> Schema:
         "paths": paths,
         "components": {"schemas": components, "securitySchemes": schemes},
     }
-
-
-def _parameter(default: object) -> Schema:
-    return msgspec.json.schema(type(default)) | {"default": default}

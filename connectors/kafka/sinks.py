@@ -31,6 +31,7 @@ _PRODUCER = {
 }
 _STOPPING_SECONDS = 5.0  # how long a stop waits for the broker
 _STUB_BYTES = 1024  # of the key and the value, when a record is too large for its topic
+_SIZE_ERRORS = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
 _TOO_LARGE = Fault("message", "its result is too large for the results topic; send less in meta")
 
 
@@ -56,8 +57,8 @@ class _Writer:
         """
         with self._cluster.explained():
             faults = self._send(letters)
-            large = [i for i, fault in faults.items() if _is_too_large(fault)]
-            others = [fault for fault in faults.values() if not _is_too_large(fault)]
+            large = [i for i, fault in faults.items() if isinstance(fault, _SIZE_ERRORS)]
+            others = [fault for fault in faults.values() if not isinstance(fault, _SIZE_ERRORS)]
             for fault in others or self._send(list(map(stub, large))).values():
                 raise fault
 
@@ -138,7 +139,3 @@ class DeadLetters(RejectSink):
 
     def close(self) -> None:
         self._writer.close()
-
-
-def _is_too_large(fault: Exception) -> bool:
-    return isinstance(fault, errors.MessageSizeTooLargeError | errors.RecordListTooLargeError)

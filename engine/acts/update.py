@@ -22,8 +22,8 @@ MOST_NEGATIVES = 4  # only the worst false alarms take a step, which keeps many 
 INTENT_ADAGRAD, ITEM_ADAGRAD = (0.5, 0.03), (0.15, 0.1)
 
 Error = tuple[int, int, float]  # a label, its value's place or NO_VALUE, and its target less its p
-# The errors; keys and values after pruning, of the utterance and then of each of its values; and
-# the keys whose counts pruning depends on.
+# The errors; if there are any, the pruned keys and values of the utterance and then of each value
+# that it mentions; and the keys whose counts pruning depends on.
 Review = tuple[list[Error], list[tuple[Array, Array]], Array]
 
 
@@ -48,7 +48,7 @@ def prune(seen: Array, vector: SparseVector) -> tuple[Array, Array]:
 @routine
 def _review(errors: list[Error], vectors: list[SparseVector], seen: Array) -> Review:
     prunable = [v.keys[at] for v in vectors for at in range(len(v.keys)) if v.min_counts[at] > 1]
-    return errors, [prune(seen, vector) for vector in vectors], np.array(prunable)
+    return errors, [prune(seen, vector) for vector in vectors if errors], np.array(prunable)
 
 
 @routine
@@ -148,14 +148,16 @@ class Updater:
         return _first_with_error(*tables, packed, np.array(intents))
 
     def _step(self, family: Classifiers, review: Review, is_new: bool) -> list[float]:
-        errors, ((keys, values), *of_values), prunable = review
+        errors, vectors, prunable = review
         if is_new:
             self.seen.add(prunable, 1)
+        if not errors:
+            return []
         if len(errors) > MOST_NEGATIVES:
             errors.sort(key=lambda error: error[2])
             errors[MOST_NEGATIVES:] = [error for error in errors[MOST_NEGATIVES:] if error[2] > 0]
-        learn_one = self._regressions[family].learn_one
-        x = dict(enumerate(values.tolist())) if errors else {}
+        (keys, values), *of_values = vectors
+        x, learn_one = dict(enumerate(values.tolist())), self._regressions[family].learn_one
         for label, place, error in errors:
             if place == NO_VALUE:
                 learn_one(label, keys, x, error > 0)

@@ -99,7 +99,7 @@ def _copy_occupied(cells: Array, target: Array) -> None:
 
 
 @kernel
-def add_to_each(cells: Array, keys: Array, amount: int) -> None:
+def _add_to_each(cells: Array, keys: Array, amount: int) -> None:
     for key in keys:
         add(cells, key, amount)
 
@@ -122,7 +122,7 @@ class Counts:
 
     def add(self, keys: Array, amount: int) -> None:
         self.reserve(len(keys))
-        add_to_each(self._plain, keys, amount)
+        _add_to_each(self._plain, keys, amount)
 
     def _rehash(self, source: Array, keys: int) -> None:
         plain = np.zeros(max(_SMALLEST, 1 << (2 * keys).bit_length()) + 1, CELL)

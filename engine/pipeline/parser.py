@@ -2,9 +2,12 @@
 
 import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Self
+
+from numba import typeof
 
 from sluice.engine.features.utterance import pack
 from sluice.engine.numeric.jit import Box
@@ -12,13 +15,19 @@ from sluice.engine.numeric.tables import Document, require
 from sluice.engine.numeric.vocabulary import OUT_OF_SCOPE
 from sluice.engine.pipeline.joint import ANY_INTENT
 from sluice.engine.pipeline.kernel import box_model, understand
-from sluice.engine.pipeline.model import Model, refusing_damage
+from sluice.engine.pipeline.model import Model, Tables, refusing_damage
 from sluice.engine.pipeline.output import Parse, result_of
-from sluice.engine.pipeline.parameters import Ranking
+from sluice.engine.pipeline.parameters import DEFAULTS, Parameters, Ranking
 from sluice.engine.schema.messages import Request
 from sluice.engine.schema.results import Result
 
 BATCH = 128  # requests for one call of the kernel: enough to outlast a thread's wake-up
+
+
+@cache
+def _box_model() -> Callable[[Tables, Parameters], Box]:
+    """Every model has the same types, and numba's check of them would slow learning by a tenth."""
+    return box_model.compile((typeof(Model().tables), typeof(DEFAULTS)))  # type: ignore
 
 
 def warm_up() -> None:
@@ -81,7 +90,7 @@ class Parser:
         return b"".join([pack(request, self.model.parameters.nbest) for request in requests])
 
     def _box(self) -> Box:
-        return box_model(self.model.tables, self.model.parameters)
+        return _box_model()(self.model.tables, self.model.parameters)
 
     def _understand(self, packed: bytes, intent: int = ANY_INTENT) -> list[Parse]:
         boxed = self._boxed = self._boxed or self._box()

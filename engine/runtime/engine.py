@@ -16,7 +16,7 @@ from sluice.engine.runtime.archive import Archive
 from sluice.engine.runtime.file_index import FileIndex
 from sluice.engine.runtime.live_model import LiveModel
 from sluice.engine.runtime.maintenance import Maintenance
-from sluice.engine.runtime.monitor import Monitor
+from sluice.engine.runtime.monitor import Clock, Monitor
 from sluice.engine.runtime.rebuild import Rebuilder
 from sluice.engine.runtime.recorder import Recorder
 from sluice.engine.runtime.review import read_kept, wording
@@ -54,7 +54,7 @@ class Engine(Reporter):
         keep_requests: timedelta | None = None,
         schedule: Schedule | None = _DEFAULT_SCHEDULE,
         trainer: Trainer | None = None,
-        clock: Callable[[], float] = time.time,
+        clock: Clock = time.time,
     ) -> None:
         """Open or create a state folder; with none, nothing is kept on disk.
 

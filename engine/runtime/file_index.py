@@ -51,8 +51,7 @@ class FileIndex:
 def _forms(change: ValueChange) -> Iterator[Form]:
     for category, values in change.values.items():
         for value, forms in values.items():
-            for form in forms or (value,):
-                yield category, value, form
+            yield from ((category, value, form) for form in forms or (value,))
 
 
 def _change(forms: list[Form]) -> ValueChange:

@@ -7,9 +7,11 @@ from sluice.engine.storage.status import Status
 WINDOW = 500  # Accuracy is a plain mean up to this many examples, and then fades at this rate.
 LEAST_RISE = 0.05  # in the error rate, to count as drift
 
+Clock = Callable[[], float]
+
 
 class Monitor:
-    def __init__(self, last: Status, clock: Callable[[], float]) -> None:
+    def __init__(self, last: Status, clock: Clock) -> None:
         """It goes on from the figures of the last process."""
         from river.drift import ADWIN  # slow to import, and a replica has no use for it
 

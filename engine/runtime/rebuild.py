@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sluice.engine.pipeline.model import Fitted
 from sluice.engine.runtime.live_model import LiveModel
-from sluice.engine.runtime.monitor import Monitor
+from sluice.engine.runtime.monitor import Clock, Monitor
 from sluice.engine.runtime.schedule import Pending, Schedule
 from sluice.engine.runtime.trainer import Job, Trainer
 from sluice.engine.schema.errors import RebuildError
@@ -22,12 +22,7 @@ log = logging.getLogger(__name__)
 
 class Rebuilder:
     def __init__(
-        self,
-        model: LiveModel,
-        monitor: Monitor,
-        trainer: Trainer,
-        clock: Callable[[], float],
-        last: Status,
+        self, model: LiveModel, monitor: Monitor, trainer: Trainer, clock: Clock, last: Status
     ) -> None:
         """It goes on from the figures of the last process."""
         self.listeners: list[Callable[[], None]] = []

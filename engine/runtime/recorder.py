@@ -17,6 +17,7 @@ from sluice.engine.text.normalize import fold
 from sluice.state.journal import Journal
 from sluice.state.retention import Waiting
 
+Kept = tuple[Request, float]  # with the certainty of its answer
 Provenance = tuple[float, str | None]  # when a change came, and from which source
 
 
@@ -65,8 +66,8 @@ class Recorder:
         else:
             self.journal.rewrite_values(self._step(came), added, body)
 
-    def keep(self, answered: Sequence[tuple[Request, float]]) -> None:
-        """Keep requests, each with its certainty, and join the labels that wait for them."""
+    def keep(self, answered: Sequence[Kept]) -> None:
+        """Keep answered requests, if asked to, and join the labels that were waiting for them."""
         if self._expires is None or not answered:
             return
         self.journal.requests.add(

@@ -8,8 +8,8 @@ from itertools import groupby
 from typing import NamedTuple, TypeVar, cast
 
 from sluice.engine.runtime.live_model import LiveModel
-from sluice.engine.runtime.monitor import Monitor
-from sluice.engine.runtime.recorder import Recorder
+from sluice.engine.runtime.monitor import Clock, Monitor
+from sluice.engine.runtime.recorder import Kept, Recorder
 from sluice.engine.runtime.review import certainty
 from sluice.engine.schema.messages import Request
 from sluice.engine.schema.results import Result
@@ -25,17 +25,13 @@ T = TypeVar("T")
 
 
 class _Answered(NamedTuple):
-    to_keep: Sequence[tuple[Request, float]]  # each with its answer's certainty
+    to_keep: Sequence[Kept]
     positions: Positions
 
 
 class Writer:
     def __init__(
-        self,
-        model: LiveModel,
-        monitor: Monitor,
-        clock: Callable[[], float],
-        keep_seconds: float | None,
+        self, model: LiveModel, monitor: Monitor, clock: Clock, keep_seconds: float | None
     ) -> None:
         self.clock = clock
         self.rejections = model.journal.rejected.latest(RECENT_REJECTIONS)
@@ -128,9 +124,7 @@ class Writer:
         self._were_right += self._model.learn(recorder.steps)
         recorder.steps.clear()
 
-    def _to_keep(
-        self, requests: list[Request], results: list[Result]
-    ) -> list[tuple[Request, float]]:
+    def _to_keep(self, requests: list[Request], results: list[Result]) -> list[Kept]:
         if self._keep_seconds is None:
             return []
         return list(zip(requests, map(certainty, results), strict=True))

@@ -86,15 +86,23 @@ def _copy(candidates: Candidates, source: int, target: int) -> None:
 
 
 @no_alloc
+def _first_equal(tags: Array, length: int, last: int) -> int:
+    for other in range(last):
+        at = 0
+        while at < length and tags[other, at] == tags[last, at]:
+            at += 1
+        if at == length:
+            return other
+    return last
+
+
+@inline
 def _admit(scorer: Scorer, out: Candidates, row: int, beam: float) -> int:
     """Score the tags in the first free row. Returns the first row that has them, or _DROPPED."""
     tags = out.tags[row, : len(scorer.sentence.tokens)]
-    for other in range(row):
-        at = 0
-        while at < len(tags) and out.tags[other, at] == tags[at]:
-            at += 1
-        if at == len(tags):
-            return other
+    first = _first_equal(out.tags, len(tags), row)
+    if first != row:
+        return first
     out.features[row, COLUMN.crf] = crf_loss(scorer.lattice, tags, out.tags[0])
     if out.features[row, COLUMN.crf] < -beam:
         return _DROPPED

@@ -63,7 +63,7 @@ class Reporter:
 def read_status(path: Path) -> Status:
     """The status of a state folder, whether or not its learner is running, or of a snapshot."""
     if not path.is_dir():
-        return snapshot_status(container.read_file(path, "snapshot"), str(path))
+        return _snapshot_status(path)
     folder = StateFolder(path)
     activity = load_activity(folder) or Status()
     with closing(folder.read_journal()) as journal, journal.transaction():
@@ -81,12 +81,13 @@ def read_status(path: Path) -> Status:
     )
 
 
-def snapshot_status(data: bytes, name: str) -> Status:
-    _, summary = container.unpack_summary("snapshot", data, name)
+def _snapshot_status(path: Path) -> Status:
+    data = container.read_file(path, "snapshot")
+    _, summary = container.unpack_summary("snapshot", data, str(path))
     try:
         return msgspec.convert({**summary, "kind": "snapshot"}, Status)
     except msgspec.ValidationError as error:
-        raise container.damaged(name, error) from None
+        raise container.damaged(path, error) from None
 
 
 def registry_status(listing: Listing) -> Status:

@@ -77,7 +77,7 @@ def test_a_setting_or_a_library_changes_the_key(cache_key, monkeypatch):
 
 
 def test_every_model_has_the_same_types(kernels):
-    """A model of other types would compile the whole parser again at its first request."""
+    """The parser skips numba's check of a model's types, so nothing else would notice."""
     learnt = Pupil(*household(20), {"remove_values": {"room": ["hall"]}}).rebuild().learner.parser
     stored = Snapshot.load(RELEASES[0] / "model.sluice").parser
     for parser in (learnt, stored, learnt.ranked_by("hdpsm", 7), type(learnt).load(learnt.dump())):
