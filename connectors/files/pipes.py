@@ -41,6 +41,5 @@ class PipeSource(Source):
             self._chunks.put(error)
 
     def _put(self, lines: list[Line]) -> None:
-        self._chunks.put(
-            list(records_of(lines, self._name, f"pipe:{self._path}", self._as_request))
-        )
+        records = records_of(lines, self._name, f"pipe:{self._path}", self._as_request)
+        self._chunks.put(list(records))

@@ -48,11 +48,8 @@ _CONSOLE_POLICY = "default-src 'self'; base-uri 'none'; form-action 'none'; fram
 @contextmanager
 def application(processor: Processor, tokens: Tokens) -> Iterator[ASGIApp]:
     """On the way out, it waits for any /learn that has begun."""
-    parsing, about, metrics = (
-        ParseRoutes(processor),
-        StatusRoutes(processor),
-        Metrics(processor.status),
-    )
+    parsing, about = ParseRoutes(processor), StatusRoutes(processor)
+    metrics = Metrics(processor.status)
     learning = LearnRoutes(processor if isinstance(processor, Engine) else None)
     requests, results = OneOrList((Request,)), OneOrList((Result,))
     learnable = OneOrList((Example, Amend, ValueChange, Retraction))
