@@ -21,7 +21,7 @@ PARSE_RATE = TARGET_RATE / 2
 LEARN_RATE = 100
 TARGET_P99_MILLISECONDS = 10
 LIST = 100  # requests in one body
-SINGLE_LESSONS = 2000
+SINGLE_EXAMPLES = 2000
 SWAPS = 2
 ROUND_SECONDS = 20
 MOST_ROUNDS = 6
@@ -55,7 +55,7 @@ def learn(options: Options) -> Iterator[Figure]:
     for workload in (SNIPS, DSTC2):
         messages = list(map(to_wire, workload.changes(options)))
         for name, size, taken in (
-            ("one a request", 1, messages[:SINGLE_LESSONS]),
+            ("one a request", 1, messages[:SINGLE_EXAMPLES]),
             (f"in lists of {BATCH}", BATCH, messages),
         ):
             with served("--state", workloads.scratch()) as server:
@@ -68,8 +68,8 @@ def latency(options: Options) -> Iterator[Figure]:
     """It starts with a quarter of SNIPS and learns on, so that the usual schedule swaps CRFs."""
     requests, messages = _requests(SNIPS, options), list(map(to_wire, SNIPS.changes(options)))
     known = len(messages) // 4
-    lessons = [message | {"id": None} for message in messages[known:]]  # so that repeats count
-    parses, learns = Stream("/parse", requests, PARSE_RATE), Stream("/learn", lessons, LEARN_RATE)
+    examples = [message | {"id": None} for message in messages[known:]]  # so that repeats count
+    parses, learns = Stream("/parse", requests, PARSE_RATE), Stream("/learn", examples, LEARN_RATE)
     seconds = 1 if options.quick else ROUND_SECONDS
     with served("--state", _trained_state(SNIPS._replace(size=known), options)) as server:
         before = server.call("/status")["rebuilds"]
@@ -87,12 +87,12 @@ def latency(options: Options) -> Iterator[Figure]:
 def latency_in_bulk(options: Options) -> Iterator[Figure]:
     """Parses at the same rate, for as long as one request of all SNIPS is being learnt."""
     parses = Stream("/parse", _requests(SNIPS, options), PARSE_RATE)
-    lessons = [to_wire(change) | {"id": None} for change in SNIPS.changes(options)]
+    examples = [to_wire(change) | {"id": None} for change in SNIPS.changes(options)]
     with served("--state", _trained_state(SNIPS, options)) as server, ThreadPoolExecutor() as pool:
-        learning = pool.submit(timing.seconds, lambda: server.call("/learn", lessons))
+        learning = pool.submit(timing.seconds, lambda: server.call("/learn", examples))
         while not (parses.seconds and learning.done()):
             steadily(server, [parses], 1)
-    yield _p99(f"p99 of parses during one /learn of {len(lessons):,} examples", parses.seconds)
+    yield _p99(f"p99 of parses during one /learn of {len(examples):,} examples", parses.seconds)
     yield Figure("That /learn", learning.result(), "s")
     yield Figure("Failed requests", parses.failed, at_most=0)
 

@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -44,13 +45,14 @@ CREATE INDEX waiting_by_expiry ON waiting (expires);
 class Database:
     """One connection, for one thread at a time. With no path, it lives in memory."""
 
-    def __init__(self, path: Path | None, *, writable: bool) -> None:
-        self.path = path
-        self.name = str(path or "the journal")
+    def __init__(self, path: Path | None, *, writable: bool, migrate: bool = True) -> None:
+        self.path, self.name = path, str(path or "the journal")
         with self._explained():
             self._connection = _connect(path, writable)
         try:
-            self._prepare(writable)
+            version = self._prepare(writable)
+            if migrate and version < JOURNAL_FORMAT:
+                self._migrate(version, writable)
         except BaseException:
             self.close()
             raise
@@ -96,8 +98,9 @@ class Database:
     def damaged(self, fault: object) -> StateError:
         return StateError(f"{self.name}: is damaged ({fault}); restore the folder from a backup")
 
-    def _prepare(self, writable: bool) -> None:
-        [(application, version, tables)] = self.run(
+    def _prepare(self, writable: bool) -> int:
+        """Returns the journal's format, or zero for a new one."""
+        [(application, found, tables)] = self.run(
             "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
             " FROM pragma_application_id, pragma_user_version"
         )
@@ -105,8 +108,7 @@ class Database:
             raise StateError(f"{self.name}: is not a Sluice journal; choose another state folder")
         if not tables and not writable:
             raise StateError(f"{self.name}: is empty; learn into this folder first")
-        if tables:
-            check_format(self.name, "journal", version, JOURNAL_FORMAT)
+        version = check_format(self.name, "journal", found, JOURNAL_FORMAT) if tables else 0
         if writable:
             self.run("PRAGMA journal_mode = WAL")
             # A commit outlives its process at once. `sync` does the slow part, off the loop.
@@ -114,17 +116,18 @@ class Database:
             self.run("PRAGMA secure_delete = ON")
             if (verdict := self.run("PRAGMA quick_check(1)")[0][0]) != "ok":
                 raise self.damaged(" ".join(verdict.split()))
-        elif version < JOURNAL_FORMAT:  # A reader changes nothing, so it migrates a copy in memory.
+        return version
+
+    def _migrate(self, version: int, writable: bool) -> None:
+        if not writable:  # A reader changes nothing, so it migrates a copy in memory.
             with self._explained(), closing(self._connection) as stored:
                 self._connection = _connect(None, writable=True)
                 stored.backup(self._connection)
-        if version < JOURNAL_FORMAT or not tables:
-            with self.transaction():
-                [(version,)] = self.run("PRAGMA user_version")
-                for statements in migrations.JOURNAL[version - 1 :] if tables else [_CREATE]:
-                    for statement in statements:
-                        self.run(statement)
-                self.run(f"PRAGMA user_version = {JOURNAL_FORMAT}")
+            [(version,)] = self.run("PRAGMA user_version")  # A writer may just have migrated it.
+        with self.transaction():
+            for statement in chain(*migrations.JOURNAL[version - 1 :]) if version else _CREATE:
+                self.run(statement)
+            self.run(f"PRAGMA user_version = {JOURNAL_FORMAT}")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

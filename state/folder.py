@@ -27,16 +27,17 @@ class StateFolder:
         self.lock = home / "writer.lock"
         self._held: BinaryIO | None = None
 
-    def read_journal(self) -> Journal:
+    def read_journal(self, *, migrate: bool = True) -> Journal:
+        """Unless it may `migrate` a copy of an older format, only the totals can be read."""
         if not self.journal.is_file():
             raise StateError(
                 f"{self.path}: is not a state folder, as it has no {self.journal.name}; "
                 "check the path, or make one with `sluice learn FILE --state DIR`"
             )
-        return Journal(self.journal, writable=False)
+        return Journal(self.journal, writable=False, migrate=migrate)
 
-    def write_journal(self) -> Journal:
-        """Take the lock, which lasts until `release` or the end of the process."""
+    def claim(self) -> None:
+        """Take the writer's lock, which lasts until `release` or the end of the process."""
         try:
             self.journal.parent.mkdir(parents=True, exist_ok=True)
             self._acquire()
@@ -52,7 +53,6 @@ class StateFolder:
                 f"{self.journal}: is missing or empty, though a checkpoint is there; "
                 "restore the folder from a backup, or start afresh in another"
             )
-        return Journal(self.journal)
 
     def release(self) -> None:
         if self._held is not None:

@@ -34,9 +34,9 @@ class Totals(msgspec.Struct):
 class Journal:
     """For one thread at a time, but `totals` (as last committed) may be read from any."""
 
-    def __init__(self, path: Path | None, *, writable: bool = True) -> None:
-        self.database = Database(path, writable=writable)
-        self._run = self.database.run
+    def __init__(self, path: Path | None, *, writable: bool = True, migrate: bool = True) -> None:
+        self.database = Database(path, writable=writable, migrate=migrate)
+        self._run, self.sync = self.database.run, self.database.sync
         self.requests = retention.KeptRequests(self.database)
         self.waiting = retention.WaitingLabels(self.database)
         self.rejected = retention.RejectedMessages(self.database)

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.support import COMMAND, lessons
+from tests.support import COMMAND, labelled
 
 
 @pytest.fixture(scope="session")
@@ -15,7 +15,7 @@ def kernels():
     from sluice.engine.runtime.trainer import train_here
 
     with Engine(schedule=None, trainer=train_here) as engine:
-        engine.learn_many(lessons(12))
+        engine.learn_many(labelled(12))
         engine.rebuild()
 
 

@@ -29,7 +29,7 @@ def example(pattern, intent, slot, value, **keys):
 ZORBLAT = example("order a {}", "order", "drink", "zorblat", id="z")
 
 
-def lessons(count, *, ids=True):
+def labelled(count, *, ids=True):
     rng = random.Random(0)
     rows = []
     for number in range(count):

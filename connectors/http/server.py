@@ -40,10 +40,7 @@ def address_of(listener: socket.socket) -> str:
 
 @contextmanager
 def serving(
-    processor: Processor,
-    tokens: Tokens,
-    listener: socket.socket,
-    on_end: Callable[[], None],
+    processor: Processor, tokens: Tokens, listener: socket.socket, on_end: Callable[[], None]
 ) -> Iterator[None]:
     """Serve until the block ends. Off the main thread, uvicorn leaves the signals to its caller."""
     with (

@@ -24,7 +24,7 @@ INTENT_ADAGRAD, ITEM_ADAGRAD = (0.5, 0.03), (0.15, 0.1)
 Error = tuple[int, int, float]  # a label, its value's place or NO_VALUE, and its target less its p
 # The errors; if there are any, the pruned keys and values of the utterance and then of each value
 # that it mentions; and the keys whose counts pruning depends on.
-Review = tuple[list[Error], list[tuple[Array, Array]], Array]
+Residuals = tuple[list[Error], list[tuple[Array, Array]], Array]
 
 
 class Instance(NamedTuple):
@@ -46,7 +46,7 @@ def prune(seen: Array, vector: SparseVector) -> tuple[Array, Array]:
 
 
 @routine
-def _review(errors: list[Error], vectors: list[SparseVector], seen: Array) -> Review:
+def _residuals(errors: list[Error], vectors: list[SparseVector], seen: Array) -> Residuals:
     prunable = [v.keys[at] for v in vectors for at in range(len(v.keys)) if v.min_counts[at] > 1]
     return errors, [prune(seen, vector) for vector in vectors if errors], np.array(prunable)
 
@@ -78,17 +78,17 @@ def _first_with_error(
 
 
 @kernel
-def _review_intent(
+def _intent_residuals(
     intents: ClassifierTables, gazetteer: GazetteerTables, seen: Array, packed: bytes, target: int
-) -> Review:
+) -> Residuals:
     errors, vector = _intent_errors(intents, gazetteer, unpack(packed, 0), target)
-    return _review(errors, [vector], seen)
+    return _residuals(errors, [vector], seen)
 
 
 @kernel
-def _review_items(
+def _item_residuals(
     items: ItemTables, gazetteer: GazetteerTables, seen: Array, packed: bytes, targets: bytes
-) -> Review:
+) -> Residuals:
     utterance, true, errors = unpack(packed, 0), np.frombuffer(targets, np.int64), []
     matches = find_matches(gazetteer, utterance.words)
     scored, vector, found = classifier.score_items(items, utterance, matches, matches)
@@ -101,7 +101,7 @@ def _review_items(
         if abs(error) > ITEM_TOLERANCE:
             errors.append((item, place, error))
     found.vectors.insert(0, vector)
-    return _review(errors, found.vectors, seen)
+    return _residuals(errors, found.vectors, seen)
 
 
 class Updater:
@@ -122,13 +122,13 @@ class Updater:
 
     def update(self, instance: Instance, *, is_new: bool = False) -> list[float]:
         """Learn one instance. Returns the size of each error that took a step."""
-        (utterance, intent, items), errors = instance, []
+        (utterance, intent, items), errors, step = instance, [], self._step
         if intent is not None:
             tables = self._intents.tables, self._gazetteer.tables, self.seen.cells
-            errors += self._step(self._intents, _review_intent(*tables, utterance, intent), is_new)
+            errors += step(self._intents, _intent_residuals(*tables, utterance, intent), is_new)
         if items is not None:
             others = self._items.item_tables, self._gazetteer.tables, self.seen.cells
-            errors += self._step(self._items, _review_items(*others, utterance, items), is_new)
+            errors += step(self._items, _item_residuals(*others, utterance, items), is_new)
         return errors
 
     def replay(self, instances: list[Instance], most_steps: float = math.inf) -> None:
@@ -147,8 +147,8 @@ class Updater:
         tables = self._intents.tables, self._gazetteer.tables
         return _first_with_error(*tables, packed, np.array(intents))
 
-    def _step(self, family: Classifiers, review: Review, is_new: bool) -> list[float]:
-        errors, vectors, prunable = review
+    def _step(self, family: Classifiers, residuals: Residuals, is_new: bool) -> list[float]:
+        errors, vectors, prunable = residuals
         if is_new:
             self.seen.add(prunable, 1)
         if not errors:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar, get_type_hints
 
 import msgspec
 
-from sluice.state.errors import StateError
+from sluice.state.errors import FormatError
 
 Weight = Annotated[float, msgspec.Meta(ge=-1e4, le=1e4)]
 Positive = Annotated[float, msgspec.Meta(ge=1e-9, le=1e4)]
@@ -32,5 +32,5 @@ def load_parameters(kind: type[T], stored: Any) -> T:
     named, kinds = dict(stored or {}), get_type_hints(kind, include_extras=True)
     # Ignoring a feature that the model was fitted with would give wrong answers silently.
     for name in named.keys() - kinds.keys():
-        raise StateError(f"the stored model uses {name!r}, which this Sluice lacks; upgrade Sluice")
+        raise FormatError(f"the model uses {name!r}, which this Sluice lacks; upgrade Sluice")
     return kind(*[load_parameters(kinds[name], named.get(name)) for name in kinds])

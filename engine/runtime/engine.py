@@ -66,10 +66,11 @@ class Engine(Reporter):
         with ExitStack() as opened:
             if folder is not None:
                 opened.callback(folder.release)
-            journal = folder.write_journal() if folder else Journal(None)
+                folder.claim()
+            online.warm_up()  # A journal is migrated only by a Sluice that can then run.
+            journal = Journal(folder.journal if folder else None)
             opened.callback(journal.close)
             super().__init__()
-            online.warm_up()
             self._model = model = LiveModel(folder, journal)
             with journal.transaction():
                 journal.fill_in_wordings(lambda body: wording(said_text(read_kept(body))))
@@ -186,7 +187,7 @@ class Engine(Reporter):
 
     def sync(self) -> None:
         """Make what is journalled survive a power cut now, and not only within a second."""
-        self._model.journal.database.sync()
+        self._model.journal.sync()
 
     def tick(self) -> None:
         """Do at once what the background does every tick. This is for a clock that is not real."""

@@ -1,12 +1,13 @@
 """The live model beside its journal. It alone changes the learner and the CRF's version.
 
-An engine has five locks. A thread that holds one may take only those after it:
+An engine has six locks. A thread that holds one may take only those after it:
 
-1. `Rebuilder._running`, for a whole rebuild.
-2. `LiveModel._saving`, while a checkpoint is copied and written.
-3. `LiveModel._writing`, which gives one thread the journal and the right to change the model.
-4. `LiveModel._reading`, for one example or a few requests. It is all that a parse waits for.
-5. `Maintenance._reporting`, while the status file is written.
+1. `Maintenance._ticking`, for one round of background work.
+2. `Rebuilder._running`, for a whole rebuild.
+3. `LiveModel._saving`, while a checkpoint is copied and written.
+4. `LiveModel._writing`, which gives one thread the journal and the right to change the model.
+5. `LiveModel._reading`, for one example or a few requests. It is all that a parse waits for.
+6. `Maintenance._reporting`, while the status file is written.
 """
 
 import threading
@@ -119,8 +120,12 @@ class LiveModel:
 
         Whoever needs it next restores it, so a process that exits on the failure need not.
         """
-        is_in_step = self._learner.parser.version == self.journal.totals.version
-        self._is_spoilt = self._is_learning or not is_in_step
+        is_in_step = False
+        try:
+            with self.journal.transaction():  # An interrupted COMMIT may have gone through.
+                is_in_step = self._learner.parser.version == self.journal.totals.version
+        finally:
+            self._is_spoilt |= self._is_learning or not is_in_step
 
     def freeze(self) -> Parser:
         with self.writing():
@@ -157,7 +162,7 @@ class LiveModel:
                     return
                 checkpoint = Checkpoint(self._stamp(), self._learner.dump())
                 self.unsaved_seconds = 0.0
-            self.journal.database.sync()  # After a power cut, the journal must not be the older.
+            self.journal.sync()  # After a power cut, the journal must not be the older.
             checkpoint.save(self.folder)
             self._saved = checkpoint.stamp
 
@@ -186,10 +191,8 @@ class LiveModel:
         """From the checkpoint if that has the CRF in service, and else from the journal alone."""
         start, spoilt = time.thread_time(), self._learner.model
         with self.journal.transaction():
-            resumed = resume(self.folder, self.journal)
-            if resumed and resumed[1].crf_version == self.crf_version:
-                learner = resumed[0]
-            else:
+            learner, self._saved = resume(self.folder, self.journal) or (None, None)
+            if not (learner and self._saved and self._saved.crf_version == self.crf_version):
                 learner = replay(Learner(Model(spoilt.parameters)), Backlog.after(0, self.journal))
                 learner.install(spoilt.fitted)
         self._serve(learner)

@@ -24,17 +24,17 @@ class Maintenance:
         self._model, self._writer, self._rebuilder = model, writer, rebuilder
         self._schedule, self._clock = schedule, writer.clock
         self._saved_at = self._wiped_at = self._clock()
-        self._saving_took = 0.0
-        self._log_holds_expired = False
+        self._saving_took, self._log_holds_expired = 0.0, False
         self._synced = model.journal.totals.version
         self._reported: Status | None = None
-        self._reporting = threading.Lock()
+        self._ticking, self._reporting = threading.Lock(), threading.Lock()
 
     def tick(self) -> None:
-        self.expire()
-        if self._schedule is not None:
-            self._rebuilder.start_if_due(self._schedule)
-            self._save_if_due(self._schedule)
+        with self._ticking:
+            self.expire()
+            if self._schedule is not None:
+                self._rebuilder.start_if_due(self._schedule)
+                self._save_if_due(self._schedule)
 
     def expire(self) -> None:
         self._log_holds_expired |= self._writer.commit(Recorder.expire)
@@ -49,7 +49,7 @@ class Maintenance:
             # Rejected messages stay out of this file: only the journal can erase them.
             activity = msgspec.structs.replace(status(), rejections=[])
             if self._synced != activity.version:
-                self._model.journal.database.sync()
+                self._model.journal.sync()
                 self._synced = activity.version
             if self._model.folder is not None and activity != self._reported:
                 save_activity(self._model.folder, activity)

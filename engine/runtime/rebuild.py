@@ -52,8 +52,7 @@ class Rebuilder:
         version, fitted = self._model.journal.totals.version, self._model.crf_version
         if version == fitted or self.is_busy():
             return
-        since = self._waiting_since
-        if since is None:
+        if (since := self._waiting_since) is None:
             since = self._waiting_since = self._clock()
         urgent = self._model.needs_relearning() or self._monitor.drifts > self._drifts_seen
         waited = self._clock() - since

@@ -48,8 +48,10 @@ class Writer:
         positions: Positions | None = None,
     ) -> T:
         """The one transaction. Nothing of it lasts, or goes on answering, unless step 4 is done."""
-        with self._model.writing() as journal:
+        # A flush needs no model, so it never waits for one to be restored.
+        with self._model.holding() if write is _nothing else self._model.writing() as journal:
             unsaved, self._were_right = self._unsaved.copy(), []
+            version, is_committed = journal.totals.version, False
             try:
                 with journal.transaction():
                     # 1. Write what earlier requests left to be written.
@@ -64,14 +66,15 @@ class Writer:
                         deliver(outcome)
                     # 4. Commit changes and positions together, so that each counts exactly once.
                     journal.save_positions(positions or {})
-                for _ in unsaved:
-                    self._unsaved.popleft()
+                is_committed = True
                 # 5. Learn the rest.
                 self._learn(recorder)
             except BaseException:
-                # The abort. The journal has rolled back, and the model must follow it.
-                self._model.abort()
+                self._model.abort()  # The model follows the journal, whether or not it committed.
                 raise
+            finally:
+                for _ in unsaved if is_committed or journal.totals.version > version else ():
+                    self._unsaved.popleft()
             self._monitor.observe(self._were_right)
             if recorder.rejected or journal.totals.unscrubbed:
                 self.rejections = journal.rejected.latest(RECENT_REJECTIONS)
@@ -99,7 +102,7 @@ class Writer:
 
     def flush(self) -> None:
         if self._unsaved:
-            self.commit(lambda recorder: None)
+            self.commit(_nothing)
 
     @contextmanager
     def reading(self) -> Iterator[Journal]:
@@ -128,6 +131,9 @@ class Writer:
         if self._keep_seconds is None:
             return []
         return list(zip(requests, map(certainty, results), strict=True))
+
+
+def _nothing(recorder: Recorder) -> None: ...
 
 
 def _is_request(record: Record) -> bool:

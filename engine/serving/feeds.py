@@ -27,8 +27,7 @@ class PathFeed:
         self._given: object = None
 
     def newer(self) -> Snapshot | None:
-        signature = self._signature()
-        if signature == self._given:
+        if (signature := self._signature()) == self._given:
             return None
         snapshot = Snapshot.load(self._path)
         self._given = signature
@@ -38,7 +37,7 @@ class PathFeed:
         if not self._path.is_dir():
             return _identity(self._path)
         folder = StateFolder(self._path)
-        with closing(folder.read_journal()) as journal:
+        with closing(folder.read_journal(migrate=False)) as journal:
             return journal.totals.version, _identity(folder.checkpoint)
 
 

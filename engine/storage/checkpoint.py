@@ -1,7 +1,8 @@
 """Checkpoints, and the way back from a checkpoint and the journal to an up-to-date learner."""
 
 import logging
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -93,32 +94,29 @@ def had_crf(folder: StateFolder) -> bool:
 
 
 def _read_checkpoint(folder: StateFolder) -> Checkpoint | None:
-    """The journal is the truth, so a damaged checkpoint costs only time."""
-    path = folder.checkpoint
-    if not path.exists():
-        return None
-    try:
-        data = container.read_file(path, "checkpoint")
-        summary, model = read_model("checkpoint", data, str(path))
-        return Checkpoint(msgspec.convert(summary, Stamp), model)
-    except FormatError as error:
-        raise StateError(f"{error}, or delete this file to relearn from the journal") from None
-    except (StateError, msgspec.ValidationError) as error:
-        _warn_of_damage(folder, error)
-        return None
+    if (path := folder.checkpoint).exists():
+        with _tolerating_damage(path):
+            data = container.read_file(path, "checkpoint")
+            summary, model = read_model("checkpoint", data, str(path))
+            return Checkpoint(msgspec.convert(summary, Stamp), model)
+    return None
 
 
 def _catch_up(folder: StateFolder, checkpoint: Checkpoint, backlog: Backlog) -> Learner | None:
-    if "learner" not in checkpoint.model:  # A migration could not carry it over.
-        return None
+    learner = None
+    if "learner" in checkpoint.model:  # Else a migration could not carry it over.
+        with _tolerating_damage(folder.checkpoint):
+            learner = Learner.load(checkpoint.model)
+    return learner and replay(learner, backlog)
+
+
+@contextmanager
+def _tolerating_damage(path: Path) -> Iterator[None]:
+    """The journal is the truth, so a damaged checkpoint costs only time. A newer one is kept."""
     try:
-        learner = Learner.load(checkpoint.model)
-    except StateError as error:
-        _warn_of_damage(folder, error)
-        return None
-    return replay(learner, backlog)
-
-
-def _warn_of_damage(folder: StateFolder, error: Exception) -> None:
-    fault = str(error).removeprefix(f"{folder.checkpoint}: ").partition("; ")[0]
-    log.warning("%s: %s; relearning from the journal", folder.checkpoint, fault)
+        yield
+    except (StateError, msgspec.ValidationError) as error:
+        fault = f"{path}: {str(error).removeprefix(f'{path}: ')}"
+        if isinstance(error, FormatError):
+            raise StateError(f"{fault}, or delete this file to relearn from the journal") from None
+        log.warning("%s; relearning from the journal", fault.partition("; ")[0])

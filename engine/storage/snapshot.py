@@ -39,7 +39,7 @@ class Snapshot:
         try:
             return cls(Parser.load(model))
         except StateError as error:
-            raise StateError(f"{name}: {error}") from None
+            raise type(error)(f"{name}: {error}") from None
 
     @property
     def version(self) -> int:

@@ -77,7 +77,7 @@ def read_status(path: Path) -> Status:
         rejections=rejections,
         running=running,
         rebuilding=running and activity.rebuilding,
-        relearn_pending=totals.last_removal > activity.crf_version,
+        relearn_pending=activity.relearn_pending or totals.last_removal > activity.crf_version,
     )
 
 
@@ -108,7 +108,7 @@ def registry_status(listing: Listing) -> Status:
 
 
 def load_activity(folder: StateFolder) -> Status | None:
-    """What the learner last said of itself. Nothing depends on it, so it may be missing."""
+    """What the learner last said of itself. It gives only hints, so it may be missing."""
     try:
         return msgspec.json.decode(folder.activity.read_bytes(), type=Status)
     except (OSError, ValueError):

@@ -13,11 +13,11 @@ from sluice.connectors.cli.terminal import render
 from sluice.engine import Snapshot
 from sluice.engine.schema.results import IntentScore, Result, SlotValue
 from sluice.engine.storage.status import read_status
-from tests.support import ZORBLAT, answers, append, as_lines, from_lines, lessons, wait_until
+from tests.support import ZORBLAT, answers, append, as_lines, from_lines, labelled, wait_until
 
 
 def test_learn_export_parse_status_and_examples(sluice, tmp_path):
-    rows = [{"values": {"city": ["accra"]}}, *lessons(30, ids=False), ZORBLAT, {"retract": "z"}]
+    rows = [{"values": {"city": ["accra"]}}, *labelled(30, ids=False), ZORBLAT, {"retract": "z"}]
     data = append(tmp_path / "data.jsonl", *rows, {"text": "unlabelled"})
     learnt = sluice("learn", data, "--state", "state")
     assert learnt.stdout == ""
@@ -47,7 +47,7 @@ def test_examples_reads_back_those_with_no_label_and_prune_leaves_a_stream_alone
 
 
 def test_learn_keeps_the_good_rows_and_names_the_bad(sluice, tmp_path):
-    good = as_lines(lessons(2))
+    good = as_lines(labelled(2))
     (tmp_path / "a.jsonl").write_text('{"text": "hi", "slots": 3}\n' + good + "{broken\n")
     (tmp_path / "b.jsonl").write_text(good, encoding="utf-16")
     append(tmp_path / "c.jsonl", ZORBLAT)
@@ -67,8 +67,8 @@ def test_learn_fails_on_unlabelled_rows_alone_and_leaves_them_for_run(sluice, tm
 
 def test_parse_gives_one_result_for_each_input_in_order(open_engine, sluice, tmp_path):
     engine = open_engine(tmp_path / "state")
-    engine.learn_many(lessons(9))
-    rows = lessons(2000)
+    engine.learn_many(labelled(9))
+    rows = labelled(2000)
     append(tmp_path / "in.jsonl", *rows, {"text": 5}, {"text": "last", "slots": "ignored"})
     *results, refusal, last = from_lines(
         sluice("parse", "state", "--input", "in.jsonl", status=1).stdout

@@ -16,19 +16,19 @@ from benchmarks import kills
 from sluice.connectors.cli.open_model import model_status
 from sluice.engine import Snapshot
 from sluice.engine.storage.status import read_status
-from tests.support import answers, append, from_lines, lessons, wait_until
+from tests.support import answers, append, from_lines, labelled, wait_until
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_kills_lose_nothing_and_double_nothing(kernels, tmp_path):
-    stream = kills.mixed_stream(lessons(1200), random.Random(0))
+    stream = kills.mixed_stream(labelled(1200), random.Random(0))
     verdict = kills.trial(kills.Files(tmp_path), stream, tmp_path / "state", kills=4)
     assert verdict == kills.Verdict(verdict.kills, 0, 0, 0, 0, 0)
     assert verdict.kills.total() == 4
 
 
 def test_stopping_halfway_under_another_hash_seed_gives_the_same_model(sluice, tmp_path):
-    rows = lessons(1000, ids=False)
+    rows = labelled(1000, ids=False)
     for seed, state, part in [
         (1, "once", rows),
         (2, "twice", rows[:500]),
@@ -42,7 +42,7 @@ def test_stopping_halfway_under_another_hash_seed_gives_the_same_model(sluice, t
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_cleanly_and_the_next_run_resumes(sluice, start_sluice, tmp_path, number):
-    pairs = [(row, {"id": n, "text": "hi"}) for n, row in enumerate(lessons(3000, ids=False))]
+    pairs = [(row, {"id": n, "text": "hi"}) for n, row in enumerate(labelled(3000, ids=False))]
     log = append(tmp_path / "log.jsonl", *(message for pair in pairs for message in pair))
     out, arguments = tmp_path / "out.jsonl", ("run", log, "--state", "state", "--out", "out.jsonl")
     learner = start_sluice(*arguments, "--follow")
@@ -73,7 +73,7 @@ def cramped(tmp_path):
 
 def test_a_full_disk_stops_the_learner_and_loses_nothing(sluice, cramped, tmp_path):
     (short_of_room, make_room), disk = cramped, tmp_path / "disk"
-    pairs = [(row, {"id": n, "text": "hi"}) for n, row in enumerate(lessons(3000, ids=False))]
+    pairs = [(row, {"id": n, "text": "hi"}) for n, row in enumerate(labelled(3000, ids=False))]
     log = append(tmp_path / "log.jsonl", *(message for pair in pairs for message in pair))
     arguments = ("run", log, "--state", "disk/state", "--out", "disk/out", "--publish", "disk/reg")
     assert "disk/" in sluice(*arguments, status=1, **short_of_room).stderr
@@ -89,7 +89,7 @@ def test_a_full_disk_stops_the_learner_and_loses_nothing(sluice, cramped, tmp_pa
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_a_request_whose_answer_cannot_be_written_is_answered_by_the_next_run(sluice, tmp_path):
-    log = append(tmp_path / "log.jsonl", *lessons(3, ids=False), {"id": "q", "text": "hi"})
+    log = append(tmp_path / "log.jsonl", *labelled(3, ids=False), {"id": "q", "text": "hi"})
     full = sluice("run", log, "--state", "state", "--out", "/dev/full", status=1)
     assert "No space left" in full.stderr
     [result] = from_lines(sluice("run", log, "--state", "state").stdout)

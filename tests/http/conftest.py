@@ -11,13 +11,13 @@ import pytest
 
 from sluice.connectors.http.auth import Tokens
 from sluice.connectors.http.server import address_of, reserve, serving
-from tests.support import lessons
+from tests.support import labelled
 
 
 @pytest.fixture
 def engine(open_engine):
     engine = open_engine(keep_requests=timedelta(hours=1))
-    engine.learn_many(lessons(60))
+    engine.learn_many(labelled(60))
     return engine
 
 

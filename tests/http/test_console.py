@@ -166,7 +166,7 @@ def test_users_text_stays_text_everywhere(visit, client, engine):
     assert page.evaluate("window.ran") is None
 
 
-def test_a_refused_lesson_is_explained_and_the_figures_move(visit, client, engine):
+def test_a_refused_example_is_explained_and_the_figures_move(visit, client, engine):
     page = visit(client)
     say(page, "play some jazz")
     page.get_by_label("Act", exact=True).fill("not an act")
@@ -192,8 +192,8 @@ def test_a_real_page_of_another_origin_cannot_teach(browser, serve, client, engi
     with browser.new_page(bypass_csp=True) as page:
         page.goto(str(serve(open_engine()).base_url))
         page.evaluate(
-            """([url, lesson]) => {
-              const body = JSON.stringify(lesson);
+            """([url, correction]) => {
+              const body = JSON.stringify(correction);
               return fetch(url, { method: "POST", mode: "no-cors", body }).then(() => {});
             }""",
             [str(client.base_url.join("/learn")), ZORBLAT],

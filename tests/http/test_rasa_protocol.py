@@ -12,10 +12,10 @@ def parse(client, text):
 
 
 def test_a_slot_with_a_role_is_an_entity_with_that_role(client, engine):
-    lesson = example("🚕 fly to {}", "fly", "city:to", "NYC", pin=True)
-    lesson["slots"][0]["value"] = "New York"
-    engine.learn(lesson)
-    answer = parse(client, lesson["text"])
+    correction = example("🚕 fly to {}", "fly", "city:to", "NYC", pin=True)
+    correction["slots"][0]["value"] = "New York"
+    engine.learn(correction)
+    answer = parse(client, correction["text"])
     assert answer["intent"] == answer["intent_ranking"][0] == {"name": "fly", "confidence": 1}
     scores = dict.fromkeys(["confidence", "confidence_entity", "confidence_role"], 1)
     place = {"entity": "city", "role": "to", "start": 9, "end": 12, "value": "New York"}

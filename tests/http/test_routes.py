@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from sluice.connectors.http.bodies import MAX_MESSAGES
 from sluice.engine import Snapshot, StateError
 from sluice.engine.schema.limits import MAX_MESSAGE_BYTES
-from tests.support import PROBES, ZORBLAT, answers, as_lines, batch, lessons
+from tests.support import PROBES, ZORBLAT, answers, as_lines, batch, labelled
 
 JAZZ = {"id": 7, "text": "play some jazz", "meta": {"caller": "a"}}
 
@@ -27,8 +27,8 @@ def test_a_parse_is_the_engines_own_answer_in_any_encoding(client, engine):
 
 @pytest.mark.parametrize("size", [0, 1, 700])
 def test_a_list_is_answered_in_order_and_teaches_nothing(client, engine, size):
-    results = client.post("/parse", json=lessons(size)).json()
-    assert results == [engine.parse(row).to_dict() for row in lessons(size)]
+    results = client.post("/parse", json=labelled(size)).json()
+    assert results == [engine.parse(row).to_dict() for row in labelled(size)]
     assert engine.status().version == 60
 
 
@@ -45,7 +45,7 @@ def test_a_recognisers_own_json_is_read(client):
     assert client.post("/parse", json=vosk).json()["intent"]["name"] == "alarm"
 
 
-def test_a_lesson_is_synced_before_its_answer_and_holds_at_once(client, engine, monkeypatch):
+def test_an_example_is_synced_before_its_answer_and_holds_at_once(client, engine, monkeypatch):
     synced = []
     monkeypatch.setattr(engine, "sync", lambda: synced.append(engine.status().version))
     receipt = client.post("/learn", json=ZORBLAT).json()
@@ -127,7 +127,7 @@ def test_a_failing_disk_is_a_503_with_its_cause(client, engine, monkeypatch):
     assert (response.status_code, response.json()["error"]["message"]) == (503, "the disk is full")
 
 
-def test_parses_are_answered_while_the_journal_is_held_and_lessons_queue(client, engine):
+def test_parses_are_answered_while_the_journal_is_held_and_changes_queue(client, engine):
     holding, release = threading.Event(), threading.Event()
 
     def hold(_):
@@ -137,20 +137,20 @@ def test_parses_are_answered_while_the_journal_is_held_and_lessons_queue(client,
     with ThreadPoolExecutor(41) as pool:
         pool.submit(engine.process, batch(ZORBLAT), hold)
         holding.wait()
-        queued = [pool.submit(client.post, "/learn", json=row) for row in lessons(40, ids=False)]
+        queued = [pool.submit(client.post, "/learn", json=row) for row in labelled(40, ids=False)]
         try:
             assert client.post("/parse", json=JAZZ).json()["version"] == 60
-            assert len(client.post("/parse", json=lessons(300)).json()) == 300
+            assert len(client.post("/parse", json=labelled(300)).json()) == 300
             assert client.get("/status").json()["version"] == 60
         finally:
             release.set()
         assert {call.result().json()["version"] for call in queued} == set(range(62, 102))
 
 
-def test_a_large_lesson_lets_parses_in_between_its_examples(client):
+def test_a_large_batch_lets_parses_in_between_its_examples(client):
     versions = set()
     with ThreadPoolExecutor() as pool:
-        learning = pool.submit(client.post, "/learn", json=lessons(3000, ids=False))
+        learning = pool.submit(client.post, "/learn", json=labelled(3000, ids=False))
         while not learning.done():
             versions.add(client.post("/parse", json=JAZZ).json()["version"])
     assert any(60 < version < 3060 for version in versions)

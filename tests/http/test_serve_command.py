@@ -9,13 +9,13 @@ import pytest
 
 from sluice.connectors.http.server import reserve
 from sluice.state.registry.index import Registry
-from tests.support import ZORBLAT, append, as_lines, from_lines, lessons, wait_until
+from tests.support import ZORBLAT, append, as_lines, from_lines, labelled, wait_until
 
 
 def test_it_follows_a_rasa_log_and_keeps_what_it_acknowledged_through_a_kill(
     start_server, tmp_path
 ):
-    append(tmp_path / "train.jsonl", *lessons(30))
+    append(tmp_path / "train.jsonl", *labelled(30))
     arguments = ("--state", "state", "--keep-requests", "1h", "--out", "results.jsonl")
     process, client = start_server("events.log", "train.jsonl", "--follow", *arguments)
     assert client.base_url.host == "127.0.0.1"
@@ -57,7 +57,7 @@ def test_a_replica_that_starts_before_its_learner_waits_for_it(start_sluice, slu
 
 def test_a_replica_follows_what_a_serving_learner_publishes(start_server):
     _, learner = start_server("--state", "state", "--publish", "registry")
-    learner.post("/learn", json=lessons(30)).raise_for_status()
+    learner.post("/learn", json=labelled(30)).raise_for_status()
     _, replica = start_server("--model", "registry", SLUICE_TOKEN="secret")
     assert replica.get("/status").status_code == 401
     replica.headers["Authorization"] = "Bearer secret"

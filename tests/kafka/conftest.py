@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import serialization
 
 from benchmarks.broker import HOST, Broker, missing_tools
 from benchmarks.broker.client import Client
-from tests.support import lessons, wait_until
+from tests.support import labelled, wait_until
 
 
 @pytest.fixture(scope="session")
@@ -64,7 +64,7 @@ def client(broker):
 @pytest.fixture
 def model(open_engine, tmp_path):
     engine = open_engine()
-    engine.learn_many(lessons(30))
+    engine.learn_many(labelled(30))
     engine.export(tmp_path / "model.sluice")
     return tmp_path / "model.sluice"
 

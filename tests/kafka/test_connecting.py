@@ -14,7 +14,7 @@ from sluice.connectors.kafka import cluster
 from sluice.connectors.kafka.address import Address, KafkaOptions
 from sluice.connectors.kafka.settings import Settings
 from sluice.engine import SluiceError
-from tests.support import files_holding, lessons
+from tests.support import files_holding, labelled
 
 SECRET = "open=sesame"
 
@@ -35,7 +35,7 @@ def test_a_learner_logs_in_over_tls_and_leaks_no_secret(
     broker, client, certificates, run, tmp_path
 ):
     messages, results = client.topic(), client.topic()
-    messages.send([*lessons(9), {"text": "hi"}])
+    messages.send([*labelled(9), {"text": "hi"}])
     settings = f"# Ours\r\nsasl.username = ada\r\nssl.ca.location={certificates / 'ca.pem'}\r\n"
     (tmp_path / "kafka.properties").write_text(settings, encoding="utf-8-sig")
     login = f"kafka://{HOST}:{broker.ports['LOGIN']}"

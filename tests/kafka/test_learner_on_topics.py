@@ -22,15 +22,15 @@ from sluice.engine import SluiceError
 from sluice.engine.storage.status import read_status
 from sluice.engine.streaming.loop import Loop
 from tests.stored import copy_of, each_release
-from tests.support import ListSink, append, lessons, wait_until
+from tests.support import ListSink, append, labelled, wait_until
 
 ASK = {"id": "q", "text": "wake me at six"}
 
 
 def test_it_learns_answers_sets_aside_and_resumes(client, run, tmp_path):
     messages, results, dead = client.topic(), client.topic(3), client.topic()
-    messages.send(lessons(20, ids=False))
-    messages.send(map(msgpack.packb, lessons(10, ids=False)))
+    messages.send(labelled(20, ids=False))
+    messages.send(map(msgpack.packb, labelled(10, ids=False)))
     messages.send([b"{broken", None, {"id": "bad", "text": 7}], key=b"k1")
     messages.send([ASK], key=b"k2")
     arguments = (messages.url, "--state", "state", "--out", results.url, "--dead-letters", dead.url)
@@ -52,7 +52,7 @@ def test_it_learns_answers_sets_aside_and_resumes(client, run, tmp_path):
     assert (status.examples, status.rejected) == (30, 3)
     assert "tombstone" in status.rejections[1].reason
 
-    messages.send([*lessons(1, ids=False), ASK | {"id": "later"}])
+    messages.send([*labelled(1, ids=False), ASK | {"id": "later"}])
     learner = run(*arguments, "--from", "latest")
     learner.until(lambda: results.size() == 3)
     learner.stop()
@@ -93,15 +93,15 @@ def test_several_topics_compressed_in_every_way_and_a_partition_added_later(clie
     first, second, third = client.topic(3), client.topic(2), client.topic()
     for codec in ("gzip", "snappy", "lz4", "zstd"):
         with closing(client.new_producer(compression_type=codec, linger_ms=100)) as producer:
-            first.send(lessons(30, ids=False), producer)
-    second.send(lessons(10, ids=False))
-    third.send(lessons(10, ids=False))
+            first.send(labelled(30, ids=False), producer)
+    second.send(labelled(10, ids=False))
+    third.send(labelled(10, ids=False))
 
     def add_partition():
         client.admin.create_partitions({second.name: 3})
         wait_until(lambda: len(client.admin.describe_topics([second.name])[0]["partitions"]) == 3)
         with closing(client.new_producer()) as producer:
-            second.send(lessons(5, ids=False), producer, partition=2)
+            second.send(labelled(5, ids=False), producer, partition=2)
 
     learning = Learning(open_engine(), f"{first.url},{second.name}", third.url)
     learning.until_it_holds(145, add_partition)
@@ -114,7 +114,7 @@ def test_an_aborted_transaction_is_not_learnt_and_leaves_no_lag(client, open_eng
         producer.init_transactions()
         for count, end in [(7, producer.abort_transaction), (3, producer.commit_transaction)]:
             producer.begin_transaction()
-            topic.send(lessons(count, ids=False), producer)
+            topic.send(labelled(count, ids=False), producer)
             end()
     learning = Learning(open_engine(), topic.url)
     status = learning.until(lambda status: status.examples and status.lag == {topic.url: 0})
@@ -123,17 +123,17 @@ def test_an_aborted_transaction_is_not_learnt_and_leaves_no_lag(client, open_eng
 
 def test_from_latest_is_remembered_even_if_nothing_came(client, open_engine):
     topic = client.topic(2)
-    topic.send(lessons(4, ids=False))
+    topic.send(labelled(4, ids=False))
     learning = Learning(open_engine(), topic.url, start="latest")
     learning.until_it_holds(0)
-    topic.send(lessons(3, ids=False))
+    topic.send(labelled(3, ids=False))
     learning.until_it_holds(3)
 
 
 def test_from_a_time(client, run, tmp_path):
     topic, results = client.topic(2), client.topic()
-    topic.send(lessons(6, ids=False), timestamp_ms=int((time.time() - 7200) * 1000))
-    topic.send([*lessons(2, ids=False), ASK], partition=0)
+    topic.send(labelled(6, ids=False), timestamp_ms=int((time.time() - 7200) * 1000))
+    topic.send([*labelled(2, ids=False), ASK], partition=0)
     learner = run(topic.url, "--state", "state", "--from", "1h", "--out", results.url)
     learner.until(results.size)
     learner.stop()
@@ -142,9 +142,9 @@ def test_from_a_time(client, run, tmp_path):
 
 def test_expired_records_stop_it_until_their_loss_is_accepted(client, open_engine):
     topic, engine = client.topic(), open_engine()
-    topic.send(lessons(5, ids=False))
+    topic.send(labelled(5, ids=False))
     Learning(engine, topic.url).until_it_holds(5)
-    topic.send(lessons(10, ids=False))
+    topic.send(labelled(10, ids=False))
     client.admin.delete_records({topic.partitions[0]: 12})
     gap = rf"{topic.name}\[0\]: offsets 5 to 11 expired"
     with pytest.raises(SluiceError, match=f"{gap}.*--accept-loss"):
@@ -156,13 +156,13 @@ def test_expired_records_stop_it_until_their_loss_is_accepted(client, open_engin
 @pytest.mark.parametrize("while_running", [False, True])
 def test_a_recreated_topic_is_not_read_on_from_the_old_offset(client, open_engine, while_running):
     topic, engine = client.topic(), open_engine()
-    topic.send(lessons(5, ids=False))
+    topic.send(labelled(5, ids=False))
     Learning(engine, topic.url).until_it_holds(5)
 
     def recreate():
         client.admin.delete_topics([topic.name])
         wait_until(lambda: topic.name not in client.admin.list_topics())
-        client.topic(name=topic.name).send(lessons(9, ids=False))
+        client.topic(name=topic.name).send(labelled(9, ids=False))
         time.sleep(0.1)
 
     if not while_running:
@@ -175,7 +175,7 @@ def test_a_recreated_topic_is_not_read_on_from_the_old_offset(client, open_engin
 
 def test_kafka_is_told_only_of_positions_that_are_on_the_disk(client, open_engine, tmp_path):
     topic, engine = client.topic(), open_engine(tmp_path)
-    topic.send([*lessons(3), ASK])
+    topic.send([*labelled(3), ASK])
 
     def fail():
         raise SluiceError("cannot sync")
@@ -260,7 +260,7 @@ def resident_megabytes(process):
 def test_a_released_state_folder_reads_on_from_its_offsets(client, run, tmp_path, release):
     state, topic = copy_of(release, tmp_path) / "state", client.topic(2, "labels")
     held = read_status(state).examples
-    topic.send(lessons(7))
+    topic.send(labelled(7))
     assert "another cluster's topic" in run(topic.url, "--state", state).ends(1)
 
     # A broker chooses a topic's id, so the stored one gives way to this topic's.

@@ -14,7 +14,7 @@ from benchmarks.broker.client import Client, Topic
 from sluice.connectors.kafka.address import KafkaOptions
 from sluice.connectors.kafka.topics import Topics
 from sluice.engine.storage.status import Reporter, read_status
-from tests.support import ZORBLAT, lessons, wait_until
+from tests.support import ZORBLAT, labelled, wait_until
 
 QUICK_TO_LEAVE = os.environ | {"SLUICE_KAFKA_SESSION_TIMEOUT_MS": "6000"}
 
@@ -33,7 +33,7 @@ def test_a_replica_is_killed_and_another_added_midstream(client, run, model):
     arguments = (requests.url, "--model", model, "--out", results.url)
     doomed, survivor = (run(*arguments, env=QUICK_TO_LEAVE) for _ in range(2))
     survivor.until(lambda: client.members(group) == 2)
-    requests.send([*lessons(8), *asking(range(400))])
+    requests.send([*labelled(8), *asking(range(400))])
     survivor.until(lambda: client.committed(requests) == {group: 408})
     assert sorted(result["id"] for result in results.messages()) == list(range(400))
 
@@ -64,7 +64,7 @@ def test_a_label_reaches_a_replica_and_a_rollback_takes_it_away(client, run, slu
         replica.until(lambda: results.size() > before)
         return results.messages()[-1]["intents"][0]["name"]
 
-    labels.send(lessons(30))
+    labels.send(labelled(30))
     assert best_intent() != "order"
     labels.send([ZORBLAT])
     learner.until(lambda: best_intent() == "order")
@@ -118,7 +118,7 @@ def test_the_broker_is_killed_and_restarted_midstream(java, run, model, tmp_path
             impatient.process.stdin.flush()
             messages.send(asking([1]))
             learner.until(lambda: learnt.size() and replied.size() >= 2)
-            stream = [*lessons(3000, ids=False), *asking(range(2, 3000))]
+            stream = [*labelled(3000, ids=False), *asking(range(2, 3000))]
             random.Random(0).shuffle(stream)
             messages.send(stream)
             broker.kill()
@@ -134,7 +134,7 @@ def test_the_broker_is_killed_and_restarted_midstream(java, run, model, tmp_path
             messages, learnt, replied = (
                 Topic(client, old.name, len(old.partitions)) for old in (messages, learnt, replied)
             )
-            messages.send([*lessons(10, ids=False), *asking(range(3000, 3010))])
+            messages.send([*labelled(10, ids=False), *asking(range(3000, 3010))])
             learner.until(lambda: list(client.committed(messages).values()) == [6019] * 2)
             assert answered(learnt) | {0} == answered(replied) == set(range(3010))
         learner.until(lambda: not read_status(tmp_path / "state").notes)
@@ -145,7 +145,7 @@ def test_the_broker_is_killed_and_restarted_midstream(java, run, model, tmp_path
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_kills_over_kafka_lose_nothing_and_double_nothing(kernels, client, tmp_path):
-    stream = kills.mixed_stream(lessons(1200), random.Random(0))
+    stream = kills.mixed_stream(labelled(1200), random.Random(0))
     verdict = kills.trial(kills.Topics(client), stream, tmp_path / "state", kills=4)
     assert verdict == kills.Verdict(verdict.kills, 0, 0, 0, 0, 0)
     assert verdict.kills.total() == 4

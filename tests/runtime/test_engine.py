@@ -4,14 +4,17 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import msgspec
 import pytest
 
 from sluice.engine import Engine, MessageError, Snapshot, StateError
+from sluice.engine.runtime.live_model import LiveModel
 from sluice.engine.schema.messages import Example, Slot
+from sluice.state.database import Database
 from sluice.state.retention import MAX_RAW_BYTES, MAX_REJECTIONS
-from tests.support import PROBES, ZORBLAT, answers, batch, lessons
+from tests.support import PROBES, ZORBLAT, answers, batch, labelled
 
 
 def test_version_counts_the_changes_that_did_something(open_engine):
@@ -66,7 +69,7 @@ def test_a_given_id_never_takes_the_place_of_a_held_example(open_engine):
         {"id": "not held", "amend": True, "intent": "a"},
     ],
 )
-def test_learn_refuses_what_is_not_a_lesson_and_changes_nothing(open_engine, message):
+def test_learn_refuses_what_is_not_a_change_and_changes_nothing(open_engine, message):
     engine = open_engine()
     with pytest.raises(MessageError) as refused:
         engine.learn_many([ZORBLAT, message])
@@ -83,7 +86,7 @@ def test_a_request_sees_the_examples_before_it_and_not_those_after(open_engine):
 
 def test_parsing_changes_nothing(open_engine):
     engine = open_engine()
-    engine.learn_many(lessons(30))
+    engine.learn_many(labelled(30))
     before = engine.snapshot().to_bytes()
     engine.parse_many([f"made up words {number}" for number in range(200)] + [ZORBLAT])
     assert engine.snapshot().to_bytes() == before
@@ -111,10 +114,10 @@ def test_a_batch_whose_answers_are_lost_leaves_no_trace(
     open_engine, tmp_path, on_disk, rebuilt, fault
 ):
     engine = open_engine(tmp_path if on_disk else None)
-    engine.learn_many(lessons(30))
+    engine.learn_many(labelled(30))
     if rebuilt:
         engine.rebuild()
-    engine.learn_many(lessons(33))
+    engine.learn_many(labelled(33))
     before, status = answers(engine), engine.status()
 
     def fail(outcomes):
@@ -130,10 +133,10 @@ def test_a_batch_whose_answers_are_lost_leaves_no_trace(
 
 def test_a_failed_batch_keeps_a_crf_that_no_checkpoint_has(open_engine, tmp_path):
     engine = open_engine(tmp_path)
-    engine.learn_many(lessons(9))
+    engine.learn_many(labelled(9))
     engine.rebuild()
     stale = (tmp_path / "checkpoint.msgpack").read_bytes()
-    engine.learn_many(lessons(30))
+    engine.learn_many(labelled(30))
     engine.rebuild()
     (tmp_path / "checkpoint.msgpack").write_bytes(stale)
     before = answers(engine)
@@ -142,10 +145,48 @@ def test_a_failed_batch_keeps_a_crf_that_no_checkpoint_has(open_engine, tmp_path
     assert (answers(engine), engine.status().crf_version) == (before, 30)
 
 
+def test_a_commit_that_is_interrupted_as_it_ends_counts_once(open_engine, tmp_path, monkeypatch):
+    engine, whole = open_engine(tmp_path), open_engine()
+    whole.learn_many([*labelled(9), ZORBLAT])
+    run = Database.run
+
+    def interrupt(database, statement, *parameters):
+        rows = run(database, statement, *parameters)
+        if statement == "COMMIT" and run(database, "SELECT version FROM totals") == [(9,)]:
+            monkeypatch.undo()
+            raise KeyboardInterrupt
+        return rows
+
+    # A position that is left to be written must not later overwrite the one that was committed.
+    with engine._model.holding():
+        engine.process(batch({"text": "hi"}, stream=1))
+    monkeypatch.setattr(Database, "run", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        engine.process(batch(*labelled(9), stream=10))
+    engine.learn(ZORBLAT)
+    assert (answers(engine), engine.positions()) == (answers(whole), {"stream": 10})
+    engine.close()
+    assert answers(Snapshot.load(tmp_path)) == answers(whole)
+
+
+def test_closing_after_a_failed_batch_keeps_requests_and_restores_no_model(
+    open_engine, tmp_path, monkeypatch
+):
+    engine = open_engine(tmp_path, keep_requests=timedelta(days=1))
+    monkeypatch.setattr(LiveModel, "_restore", lambda model: pytest.fail("it was restored"))
+    with engine._maintenance._ticking:  # or the background would restore it
+        engine.parse({"id": "kept", "text": "order a zorblat"})
+        with pytest.raises(ZeroDivisionError):
+            engine.process(batch(*labelled(3), {"text": "hi"}), lambda outcomes: 1 / 0)
+        engine._finish()
+        monkeypatch.undo()
+    assert [item.request.id for item in engine.archive.least_certain()] == ["kept"]
+
+
 def test_a_sink_that_writes_to_the_engine_is_refused(open_engine):
     engine = open_engine()
     with pytest.raises(RuntimeError, match="from within"):
-        engine.process(batch(ZORBLAT), lambda outcomes: engine.learn(lessons(1)[0]))
+        engine.process(batch(ZORBLAT), lambda outcomes: engine.learn(labelled(1)[0]))
     assert engine.status().version == 0
 
 
@@ -162,7 +203,7 @@ def test_a_status_is_a_report_that_changes_nothing_and_never_changes(open_engine
 
 def test_threads_may_learn_and_parse_at_once(open_engine):
     engine = open_engine()
-    rows, done = lessons(300), threading.Event()
+    rows, done = labelled(300), threading.Event()
 
     def parse_until_done():
         versions = []
@@ -185,7 +226,7 @@ def test_threads_may_learn_and_parse_at_once(open_engine):
 
 def test_a_snapshot_stays_as_it_was(open_engine, tmp_path):
     engine = open_engine()
-    engine.learn_many(lessons(30))
+    engine.learn_many(labelled(30))
     engine.rebuild()
     snapshot, before = engine.snapshot(), answers(engine)
     engine.export(tmp_path / "model.sluice")
@@ -208,7 +249,7 @@ def test_a_second_writer_is_refused_until_the_first_closes(open_engine, tmp_path
 
 def test_search_finds_examples_by_words_id_or_intent(open_engine):
     engine = open_engine()
-    engine.learn_many([*lessons(6), ZORBLAT, {"id": "s", "text": "100% STRASSE", "intent": "go"}])
+    engine.learn_many([*labelled(6), ZORBLAT, {"id": "s", "text": "100% STRASSE", "intent": "go"}])
 
     def ids(query, **options):
         return [example.id for example in engine.archive.search(query, **options)]

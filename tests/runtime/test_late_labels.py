@@ -6,7 +6,7 @@ import pytest
 
 from sluice.engine import MessageError
 from sluice.engine.schema.messages import Example, Hypothesis
-from tests.support import ZORBLAT, Clock, batch, files_holding, lessons
+from tests.support import ZORBLAT, Clock, batch, files_holding, labelled
 
 HOUR = timedelta(hours=1)
 HEARD = {"id": 5, "nbest": [{"text": "tie food", "p": 0.7}], "context": ["request(food)"]}
@@ -81,7 +81,7 @@ def test_requests_and_early_labels_expire(open_engine, tmp_path):
 
 def test_the_review_queue_has_each_wording_once_and_the_least_certain_first(open_engine):
     engine = open_engine(keep_requests=HOUR)
-    engine.learn_many(lessons(60))
+    engine.learn_many(labelled(60))
     engine.parse_many(["please play some jazz", "wibble wobble", "Wibble  WOBBLE"])
     first, second = engine.archive.least_certain()
     assert (first.request.text.lower().split(), first.count) == (["wibble", "wobble"], 2)

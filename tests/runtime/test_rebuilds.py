@@ -19,7 +19,7 @@ from sluice.engine.runtime.schedule import Pending, Schedule
 from sluice.engine.runtime.trainer import ProcessTrainer, train_here
 from sluice.engine.storage.status import read_status
 from sluice.state import container
-from tests.support import ZORBLAT, Clock, HeldTrainer, answers, lessons, wait_until
+from tests.support import ZORBLAT, Clock, HeldTrainer, answers, labelled, wait_until
 
 BY_HAND = Schedule(tick=3600)  # Maintenance happens only when a test calls `tick`.
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -70,9 +70,9 @@ def test_drift_shows_in_the_status_and_brings_the_rebuild_forward(open_engine, t
         return train_here(*arguments)
 
     engine = open_engine(tmp_path, schedule=BY_HAND, trainer=slow_trainer, clock=clock)
-    engine.learn_many(lessons(600, ids=False))
+    engine.learn_many(labelled(600, ids=False))
     engine.rebuild()
-    engine.learn_many(lessons(3, ids=False))
+    engine.learn_many(labelled(3, ids=False))
     status = let_pass(engine, clock, 30)
     assert (status.rebuilds, status.drifts) == (1, 0)
     assert status.accuracy > 0.8
@@ -109,7 +109,7 @@ def test_a_failed_rebuild_is_reported_and_tried_again(
     )
     told = []
     engine.on_rebuild(lambda: told.append(engine.snapshot().version))
-    engine.learn_many(lessons(30))
+    engine.learn_many(labelled(30))
     engine.rebuild()
     built_at = clock.now
     engine.learn(ZORBLAT)
@@ -136,7 +136,7 @@ def test_a_rebuild_on_demand_raises_if_it_cannot_be_done(open_engine):
 def test_learning_and_parsing_go_on_during_a_rebuild_and_closing_stops_it(open_engine):
     clock, trainer = Clock(), HeldTrainer()
     engine = open_engine(schedule=BY_HAND, trainer=trainer, clock=clock)
-    engine.learn_many(lessons(9))
+    engine.learn_many(labelled(9))
     engine.tick()
     clock.now += 10
     engine.tick()
@@ -169,7 +169,7 @@ def test_parsing_through_many_swaps_fails_nothing_and_leaks_nothing(open_engine,
         return len(list(Path("/proc/self/fd").iterdir())), tracemalloc.get_traced_memory()[0]
 
     engine = open_engine(tmp_path, trainer=trainer)
-    engine.learn_many(lessons(30))
+    engine.learn_many(labelled(30))
     with ThreadPoolExecutor(1) as pool:
         parsing = pool.submit(parse_until_done)
         try:
@@ -189,7 +189,7 @@ def test_parsing_through_many_swaps_fails_nothing_and_leaks_nothing(open_engine,
 @needs_proc
 def test_memory_is_flat_over_requests_of_made_up_words(open_engine):
     engine = open_engine()
-    engine.learn_many(lessons(30))
+    engine.learn_many(labelled(30))
     engine.rebuild()
 
     def resident_bytes_after(numbers):

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from sluice.engine import Snapshot
-from tests.support import ZORBLAT, HeldTrainer, answers, batch, files_holding, lessons
+from tests.support import ZORBLAT, HeldTrainer, answers, batch, files_holding, labelled
 
 
 def mentions_zorblat(model):
@@ -23,7 +23,7 @@ def rebuilt(open_engine, messages):
 
 
 def test_after_a_rebuild_it_is_as_if_never_sent(open_engine):
-    rows = lessons(60)
+    rows = labelled(60)
     relabelled = rows[5] | {"intent": "timer"}
     engine = rebuilt(open_engine, [*rows[:30], ZORBLAT, *rows[30:]])
     assert mentions_zorblat(engine)
@@ -37,7 +37,7 @@ def test_after_a_rebuild_it_is_as_if_never_sent(open_engine):
 
 def test_retracted_words_are_gone_from_the_folder(open_engine, tmp_path):
     engine = open_engine(tmp_path, keep_requests=timedelta(days=1))
-    rows = lessons(400)
+    rows = labelled(400)
     engine.learn_many([*rows[:200], ZORBLAT, *rows[200:]])
     engine.parse({"id": "z", "text": "a zorblat for me"})
     engine.parse({"id": "other", "text": "Order a  zorblat"})
@@ -62,7 +62,7 @@ def test_retracting_a_kept_request_erases_it(open_engine, tmp_path):
 def test_a_rebuild_in_progress_does_not_bring_back_a_retracted_example(
     open_engine, tmp_path, relearning
 ):
-    trainer, rows = HeldTrainer(), lessons(130)
+    trainer, rows = HeldTrainer(), labelled(130)
     engine = open_engine(tmp_path, trainer=trainer)
     engine.learn_many([*rows[:30], ZORBLAT])
     if relearning:
@@ -87,7 +87,7 @@ def test_a_rebuild_in_progress_does_not_bring_back_a_retracted_example(
 
 
 def test_every_reader_of_the_folder_sees_a_retraction(open_engine, sluice, tmp_path):
-    state, rows = tmp_path / "state", lessons(30)
+    state, rows = tmp_path / "state", labelled(30)
     engine = open_engine(state)
     engine.learn_many([*rows, ZORBLAT])
     engine.rebuild()

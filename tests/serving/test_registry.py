@@ -18,15 +18,15 @@ from sluice.engine.serving.publisher import Publisher
 from sluice.engine.serving.quality_gate import QualityGate
 from sluice.engine.serving.replica import Replica
 from sluice.state.registry.index import Entry, Registry, retained
-from tests.support import ZORBLAT, answers, append, from_lines, lessons, wait_until
+from tests.support import ZORBLAT, answers, append, from_lines, labelled, wait_until
 
-POISON = [row | {"id": f"p{row['id']}", "intent": "spam", "pin": True} for row in lessons(30)]
+POISON = [row | {"id": f"p{row['id']}", "intent": "spam", "pin": True} for row in labelled(30)]
 
 
 @pytest.fixture
 def engine(open_engine):
     engine = open_engine()
-    engine.learn_many(lessons(30))
+    engine.learn_many(labelled(30))
     return engine
 
 
@@ -198,7 +198,7 @@ def test_a_restart_publishes_nothing_twice_and_a_new_learner_takes_over(
 def test_the_guard_holds_back_a_worse_snapshot_even_after_a_restart(engine, folder):
     Publisher(engine, folder).publish()
     engine.learn_many(POISON)
-    publisher = Publisher(engine, folder, guard_of(lessons(30)))
+    publisher = Publisher(engine, folder, guard_of(labelled(30)))
     assert publisher.publish() is None
     for status in (engine.status(), model_status(folder.address)):
         assert "version 60 is held back: it gets 0 of" in status.notes["guard"]
@@ -223,7 +223,7 @@ def test_small_falls_cannot_add_up(open_engine, folder):
 
 def test_the_commands(sluice, s3_endpoint, use_s3, tmp_path):
     use_s3(s3_endpoint)
-    address, good = "s3://models/commands", append(tmp_path / "good.jsonl", *lessons(30))
+    address, good = "s3://models/commands", append(tmp_path / "good.jsonl", *labelled(30))
     sluice("learn", good, "--state", "state", "--publish", address)
     more = append(tmp_path / "more.jsonl", ZORBLAT)
     publishing = ("run", more, "--state", "state", "--publish", address, "--guard", good)

@@ -14,7 +14,7 @@ import pytest
 from sluice.state.database import JOURNAL_FORMAT
 from sluice.state.journal import Journal
 from tests.stored import RELEASES, copy_of, each_release
-from tests.support import ZORBLAT, Clock, append, batch, lessons
+from tests.support import ZORBLAT, Clock, append, batch, labelled
 
 # Opens a journal to write, and kills itself just after its nth statement.
 KILLED_AFTER = """
@@ -98,7 +98,7 @@ def test_each_change_has_its_time_and_source_even_once_it_is_retracted(open_engi
 
 def test_each_kind_of_file_is_a_source_by_its_name(sluice, tmp_path):
     copy_of(RELEASES[0], tmp_path)
-    append(tmp_path / "rows.jsonl", *lessons(1))
+    append(tmp_path / "rows.jsonl", *labelled(1))
     sluice("learn", "rows.jsonl", "nlu.yml", "-", "--state", "new", input='{"retract": "e0"}')
     sources = query(tmp_path / "new" / "journal.sqlite", "SELECT source FROM history")
     assert sources == [("file:rows.jsonl",), *[("dataset:nlu.yml",)] * 4, ("pipe:-",)]

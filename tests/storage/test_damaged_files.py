@@ -13,13 +13,13 @@ from sluice.engine import Engine, Snapshot, StateError
 from sluice.engine.storage.status import read_status
 from sluice.state import container
 from tests.stored import FOLDER
-from tests.support import ZORBLAT, answers, lessons
+from tests.support import ZORBLAT, answers, labelled
 
 
 @pytest.fixture
 def state(open_engine, tmp_path):
     with open_engine(tmp_path / "state") as engine:
-        engine.learn_many([*lessons(30), ZORBLAT])
+        engine.learn_many([*labelled(30), ZORBLAT])
         engine.rebuild()
         engine.export(tmp_path / "model.sluice")
     return tmp_path / "state"

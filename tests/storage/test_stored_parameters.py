@@ -22,7 +22,7 @@ from sluice.state.registry import index
 from sluice.state.registry.index import Entry, Registry
 from tests.helpers import Pupil, household, marked
 from tests.stored import RELEASES, assert_answers_as_recorded, copy_of, each_release
-from tests.support import ZORBLAT, answers, lessons
+from tests.support import ZORBLAT, answers, labelled
 
 
 def heard(row):
@@ -136,11 +136,24 @@ def test_a_size_that_is_not_named_and_a_feature_that_is_not_known_are_refused(st
         Parser.load(edited(stored, ["intents", "features", "phonemes"], 0.5))
 
 
+def test_a_checkpoint_with_a_later_feature_is_refused_and_kept(open_engine, tmp_path):
+    with open_engine(tmp_path) as engine:
+        engine.learn_many(labelled(9))
+    path = tmp_path / "checkpoint.msgpack"
+    summary, model = migrations.read_model("checkpoint", path.read_bytes(), "")
+    newer = edited(model, ["joint", "of_the_future"], 1.0)
+    path.write_bytes(data := b"".join(container.pack("checkpoint", summary, newer)))
+    for read in (Snapshot.load, open_engine):
+        with pytest.raises(StateError, match=r"msgpack: .*upgrade Sluice, or delete this file"):
+            read(tmp_path)
+    assert path.read_bytes() == data
+
+
 def test_a_learner_serves_a_model_of_other_parameters_until_it_has_relearnt_it(
     open_engine, tmp_path
 ):
     with open_engine(tmp_path) as engine:
-        engine.learn_many(lessons(30))
+        engine.learn_many(labelled(30))
         engine.rebuild()
         current = answers(engine)
     path = tmp_path / "checkpoint.msgpack"
@@ -209,7 +222,7 @@ def test_a_registry_of_an_earlier_format_goes_through_each_step(tmp_path, monkey
 @pytest.mark.parametrize("newer", ["snapshot", "feature", "registry", "journal"])
 def test_a_replica_serves_on_when_it_meets_what_a_later_sluice_wrote(open_engine, tmp_path, newer):
     engine, registry = open_engine(tmp_path / "state"), Registry(str(tmp_path / "registry"))
-    engine.learn_many(lessons(9))
+    engine.learn_many(labelled(9))
     entry = Entry(version=9, crf_version=0, examples=9, learner="")
     registry.publish(engine.snapshot().to_bytes(), entry)
     feed = PathFeed(tmp_path / "state") if newer == "journal" else RegistryFeed(registry)

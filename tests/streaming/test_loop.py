@@ -6,7 +6,7 @@ from sluice.engine.schema.results import Refusal
 from sluice.engine.serving.feeds import PathFeed
 from sluice.engine.serving.replica import Replica
 from sluice.engine.streaming.loop import Loop
-from tests.support import ZORBLAT, ListSink, batch, lessons, wait_until
+from tests.support import ZORBLAT, ListSink, batch, labelled, wait_until
 
 
 class Scripted:
@@ -58,7 +58,7 @@ def test_a_position_commits_only_after_its_answers_and_rejections_are_flushed(op
 @pytest.fixture
 def engine(open_engine, tmp_path):
     engine = open_engine(tmp_path / "state")
-    engine.learn_many(lessons(9))
+    engine.learn_many(labelled(9))
     engine.export(tmp_path / "model.sluice")
     return engine
 

@@ -94,10 +94,10 @@ async function teach() {
   if (!shown || shown.draft.isEmpty) return;
   const [replaced, request] = [held, heard()];
   const example = { ...shown.draft.message, nbest, context: context(), id: replaced?.id };
-  const lesson = shown;
+  const correction = shown;
   shown = null; // A double click must not teach it twice.
   const { id, version } = await learn(example).catch((error) => {
-    shown ??= lesson;
+    shown ??= correction;
     throw error;
   });
   const undo = async () => {

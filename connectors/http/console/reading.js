@@ -24,7 +24,7 @@ export function drawReading({ result, draft, nbest }, edit) {
   });
 
   $("teach").disabled = draft.isEmpty;
-  $("lesson").textContent = draft.isEmpty ? "Choose an intent, or mark a slot." : summary(draft);
+  $("correction").textContent = draft.isEmpty ? "Choose an intent, or mark a slot." : summary(draft);
 }
 
 function withChosen(scored, chosen) {
