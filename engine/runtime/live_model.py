@@ -191,8 +191,9 @@ class LiveModel:
         """From the checkpoint if that has the CRF in service, and else from the journal alone."""
         start, spoilt = time.thread_time(), self._learner.model
         with self.journal.transaction():
-            learner, self._saved = resume(self.folder, self.journal) or (None, None)
-            if not (learner and self._saved and self._saved.crf_version == self.crf_version):
+            learner, stamp = resume(self.folder, self.journal) or (None, None)
+            held = learner and stamp and (stamp.crf_version, learner.model.parameters)
+            if not learner or held != (self.crf_version, spoilt.parameters):
                 learner = replay(Learner(Model(spoilt.parameters)), Backlog.after(0, self.journal))
                 learner.install(spoilt.fitted)
         self._serve(learner)
@@ -202,4 +203,5 @@ class LiveModel:
         with self._reading:
             old, self._learner = self._learner, learner
             self._is_learning = self._is_spoilt = False
+            self._saved = None  # A model relearnt with new parameters may have the same stamp.
         del old  # Freeing a large model must not hold up parses.

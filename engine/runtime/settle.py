@@ -1,5 +1,6 @@
 """What a learner would hold at the end of some records, without learning them."""
 
+import json
 import math
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
@@ -32,8 +33,9 @@ def settle(
                 if change is not None:
                     held[scope, change.id if isinstance(change, Example) else version] = change
             recorder.steps.clear()
-        faults, unmatched = [], MessageError("id", "names no example or request to amend")
+        faults, unmatched = [], "names no example or request to amend"
         for recorder in recorders.values():
-            still_waiting = recorder.journal.waiting.take_expired(math.inf)
-            faults += [*recorder.rejected, *((each.place, unmatched) for each in still_waiting)]
+            faults += recorder.rejected
+            for left in recorder.journal.waiting.take_expired(math.inf):
+                faults += [(left.place, MessageError("id", unmatched, json.loads(left.body)["id"]))]
     return list(held.values()), faults

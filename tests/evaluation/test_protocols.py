@@ -84,3 +84,9 @@ def test_an_amendment_labels_its_request_in_either_order_or_is_named():
     joined = [Example("jazz", id="7", intent="play")], []
     assert held(request, amendment) == held(amendment, request) == joined
     assert held(request | {"id": 8}, amendment) == ([], ["test:2"])
+
+
+def test_an_amendment_that_finds_nothing_is_reported_with_its_id():
+    [record] = batch({"id": "late", "amend": True, "intent": "play"}).records
+    _, [(_, error)] = settle([("", record)])
+    assert "'late'" in str(error)

@@ -22,7 +22,7 @@ from sluice.state.registry import index
 from sluice.state.registry.index import Entry, Registry
 from tests.helpers import Pupil, household, marked
 from tests.stored import RELEASES, assert_answers_as_recorded, copy_of, each_release
-from tests.support import ZORBLAT, answers, labelled
+from tests.support import ZORBLAT, answers, batch, labelled
 
 
 def heard(row):
@@ -167,6 +167,12 @@ def test_a_learner_serves_a_model_of_other_parameters_until_it_has_relearnt_it(
     engine.rebuild()
     assert (answers(engine), engine.status().relearn_pending) == (current, False)
     assert engine.snapshot().parser.dump()["model"]["parameters"] == dump_parameters(DEFAULTS)
+    assert answers(Snapshot.load(tmp_path)) == current
+
+    container.write_atomically(path, container.pack("checkpoint", summary, model))
+    with pytest.raises(ZeroDivisionError):
+        engine.process(batch(ZORBLAT, {"text": "hi"}), lambda outcomes: 1 / 0)
+    assert answers(engine) == current
 
 
 def test_every_format_has_a_step_and_a_step_changes_no_input():
