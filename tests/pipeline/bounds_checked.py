@@ -3,6 +3,7 @@
 Compiled code checks no bounds, so without that only a stray index that crashes would fail.
 """
 
+import gc
 import math
 import random
 
@@ -94,8 +95,9 @@ def test_a_parse_frees_every_array_that_it_makes():
         counts = rtsys.get_allocation_stats()
         return counts.mi_alloc, counts.mi_alloc - counts.mi_free
 
-    snapshot = Snapshot.load(RELEASES[0] / "model.sluice")
+    gc.collect()
     made, before = held()
-    snapshot.parse_many(PROBES)
+    Snapshot.load(RELEASES[0] / "model.sluice").parse_many(PROBES)
+    gc.collect()  # A snapshot holds its boxed model for as long as it lives.
     assert held()[0] > made
     assert held()[1] == before
