@@ -19,6 +19,9 @@ from sluice.engine.schema.validation import decode_record
 # The body is read before its token is known, so it may hold little more than the longest text.
 MAX_RASA_BYTES = 128 * 1024
 FALLBACK = "nlu_fallback"
+# A Rasa form fills a slot from any entity, whatever its confidence. Below this a value is wrong
+# three times in four, and it is better that the form asks for it.
+LEAST_ENTITY_P = 0.25
 
 _EXTRACTOR = "Sluice"
 _PAYLOAD = re.compile(r"/(?P<intent>[^{@]+)(?:@(?P<p>[0-9.]+))?(?P<entities>\{.*\})?", re.DOTALL)
@@ -49,7 +52,8 @@ class RasaProtocol:
 
 def _from_result(result: Result) -> Reply:
     scores = result.intents if result.intent else [IntentScore(FALLBACK, 1.0), *result.intents]
-    return _reply(result.text, scores, list(map(_entity, result.slots)))
+    entities = [_entity(slot) for slot in result.slots if slot.p >= LEAST_ENTITY_P]
+    return _reply(result.text, scores, entities)
 
 
 def _from_payload(text: str, payload: re.Match[str]) -> Reply:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sluice.engine.schema.results import IntentScore, Result, SlotValue
 from tests.support import example
 
 
@@ -21,6 +22,19 @@ def test_a_slot_with_a_role_is_an_entity_with_that_role(client, engine):
     place = {"entity": "city", "role": "to", "start": 9, "end": 12, "value": "New York"}
     assert answer["entities"] == [place | scores | {"extractor": "Sluice"}]
     assert "role" not in parse(client, "weather in oslo")["entities"][0]
+
+
+def test_a_value_that_is_very_probably_wrong_is_no_entity(client, engine, monkeypatch):
+    text, intent = "six to oslo today", IntentScore("book", 0.9)
+    slots = [
+        SlotValue("people", "six", 0, 3, 0.24, []),
+        SlotValue("city", "oslo", 7, 11, 0.25, []),
+        SlotValue("day", "today", 12, 17, 0.9, []),
+    ]
+    result = Result(None, 1, text, intent, [intent], slots, [])
+    monkeypatch.setattr(engine, "process", lambda batch: [result])
+    assert [entity["value"] for entity in parse(client, text)["entities"]] == ["oslo", "today"]
+    assert len(client.post("/parse", json={"text": text}).json()["slots"]) == 3
 
 
 def test_abstaining_is_the_fallback_intent_even_with_no_model(serve, client, open_engine):
