@@ -34,6 +34,13 @@ class Abstention(msgspec.Struct, frozen=True):
     abstained: float | None  # the share of those abstained on
 
 
+class Decided(msgspec.Struct, frozen=True):
+    """What a user gets: to abstain is wrong on an in-scope example, and right on any other."""
+
+    intents: Accuracy
+    frames: Accuracy | None
+
+
 class Report(msgspec.Struct, frozen=True):
     examples: int
     frames: Accuracy | None
@@ -41,9 +48,10 @@ class Report(msgspec.Struct, frozen=True):
     slots: Section | None
     items: Section | None
     abstention: Abstention | None
+    decided: Decided | None
 
     def headlines(self) -> dict[str, float]:
-        """One figure for each kind of label that was scored."""
+        """One figure for each kind of label that was scored, and then the decided ones."""
         figures = {}
         if self.intents:
             figures["intent accuracy"] = self.intents.accuracy
@@ -53,6 +61,10 @@ class Report(msgspec.Struct, frozen=True):
             figures["frame accuracy"] = self.frames.accuracy
         if self.items:
             figures["item F1"] = self.items.f1
+        if self.decided:
+            figures["decided intent accuracy"] = self.decided.intents.accuracy
+            if self.decided.frames:
+                figures["decided frame accuracy"] = self.decided.frames.accuracy
         return figures
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 
 from sluice.engine.evaluation.metrics import Comparison, Guess, Tally
-from sluice.engine.evaluation.report import Abstention, Accuracy, Report
+from sluice.engine.evaluation.report import Abstention, Accuracy, Decided, Report
 from sluice.engine.schema.messages import Example, Request, Slot
 from sluice.engine.schema.results import ITEM_THRESHOLD, Result, SlotValue
 from sluice.engine.text.normalize import fold
@@ -19,7 +19,7 @@ def as_heard(example: Example) -> Request:
 def is_right(example: Example, result: Result) -> bool:
     """Whether what a user gets agrees with every label. To abstain on an intent is wrong."""
     has_intent_label = example.out_of_scope or example.intent is not None
-    if has_intent_label and (result.intent and result.intent.name) != example.intent:
+    if has_intent_label and not _decides_intent(example, result):
         return False
     return all(comparison.is_exact for comparison in _compare(example, result).values())
 
@@ -28,24 +28,39 @@ def score(answers: Iterable[tuple[Example, Result]]) -> Report:
     """A label that an example leaves unknown is not scored."""
     tallies = {kind: Tally() for kind in ("intents", "slots", "items")}
     examples, frames, answered, abstained = 0, [], [], []
+    decided_intents, decided_frames = [], []
     for example, result in answers:
         examples += 1
         if example.out_of_scope:
             abstained.append(result.intent is None)
         elif example.intent is not None:
             answered.append(result.intent is not None)
+            decided_intents.append(_decides_intent(example, result))
         compared = _compare(example, result)
         for kind, comparison in compared.items():
             tallies[kind].add(comparison)
         if "intents" in compared and "slots" in compared:
             frames.append(compared["intents"].is_exact and compared["slots"].is_exact)
+            decided_frames.append(_decides_intent(example, result) and compared["slots"].is_exact)
     abstention = Abstention(len(answered), _share(answered), len(abstained), _share(abstained))
+    decided = None
+    if intents := _accuracy(decided_intents + abstained):
+        decided = Decided(intents, _accuracy(decided_frames + abstained) if frames else None)
     return Report(
         examples=examples,
-        frames=Accuracy(fmean(frames), len(frames)) if frames else None,
+        frames=_accuracy(frames),
         abstention=abstention if answered or abstained else None,
+        decided=decided,
         **{kind: tally.section() for kind, tally in tallies.items()},
     )
+
+
+def _decides_intent(example: Example, result: Result) -> bool:
+    return (result.intent and result.intent.name) == example.intent
+
+
+def _accuracy(hits: list[bool]) -> Accuracy | None:
+    return Accuracy(fmean(hits), len(hits)) if hits else None
 
 
 def _share(hits: list[bool]) -> float | None:

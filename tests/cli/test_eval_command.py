@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from sluice.engine.evaluation import protocols
 from sluice.engine.evaluation.scorecard import score
 from sluice.engine.schema.messages import Example
 from sluice.state.errors import SluiceError
+from tests.support import append
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TRAIN, TEST = EXAMPLES / "home.jsonl", EXAMPLES / "home-test.jsonl"
@@ -39,8 +41,28 @@ def test_held_out_scores_with_a_curve_and_the_mistakes(tmp_path):
     assert [point["learnt"] for point in report["curve"]] == [25, 50, 100, 206]
     assert frames[0] < frames[-1] == report["frames"]["accuracy"]
     assert plot.read_bytes().startswith(b"\x89PNG")
-    assert len(rows(mistakes)) == round(32 * (1 - frames[-1]))
+    assert len(rows(mistakes)) == round(32 * (1 - report["decided"]["frames"]["accuracy"]))
     assert all(row["result"]["text"] == row["text"] for row in rows(mistakes))
+
+
+def test_an_abstention_with_the_right_top_guess_is_a_listed_mistake(tmp_path):
+    train, test, mistakes = (tmp_path / f"{name}.jsonl" for name in ("train", "test", "mistakes"))
+    # With one intent, the top guess is right whatever the words.
+    greetings = [{"text": text, "intent": "greet"} for text in ("hello there", "good morning")]
+    append(train, *greetings, {"text": "sell my shares", "out_of_scope": True})
+    append(test, greetings[0], {"text": "sell my shares", "intent": "greet"})
+    report = evaluate(train, "--test", test, "--mistakes", mistakes)
+    assert report["intents"]["accuracy"] == 1
+    assert report["decided"] == {"intents": {"accuracy": 0.5, "examples": 2}, "frames": None}
+    [row] = rows(mistakes)
+    assert (row["text"], row["result"]["intent"]) == ("sell my shares", None)
+
+
+def test_the_curve_draws_every_headline(tmp_path):
+    evaluate(TEST, "--stream", "--plot", tmp_path / "curve.svg")
+    drawn = re.findall(r"<!-- (.*): [\d.]+% at the end", (tmp_path / "curve.svg").read_text())
+    plain = ["intent accuracy", "slot F1", "frame accuracy"]
+    assert drawn == [*plain, "decided intent accuracy", "decided frame accuracy"]
 
 
 def test_a_saved_model_scores_as_its_training_files_do(tmp_path):
@@ -126,6 +148,7 @@ def test_labels_stay_text_in_the_tables(capsys):
     tables.show(score(protocols.held_out([(examples, examples)])), "held-out")
     shown = capsys.readouterr().out
     assert "[red]greet[/x]" in shown
+    assert re.search(r"Decided intents +100.0%", shown)
     assert "Abstained on 100.0% of 1 out-of-scope example" in shown
 
 

@@ -96,7 +96,8 @@ def test_items_count_from_one_half_and_calibration_takes_in_the_rest():
 
 def test_a_missing_label_is_not_scored_but_an_empty_one_is():
     answer = result("x", slots=[("food", "x", 0, 1)], acts=[("bye()", 0.9)])
-    assert score([(Example("x", intent="a"), answer)]).headlines() == {"intent accuracy": 0}
+    headlines = score([(Example("x", intent="a"), answer)]).headlines()
+    assert headlines == {"intent accuracy": 0, "decided intent accuracy": 0}
     report = score([(Example("x", slots=(), acts=()), answer)])
     assert report.slots.labels["food"].predicted == report.items.labels["bye()"].predicted == 1
 
@@ -117,3 +118,31 @@ def test_an_abstention_is_a_mistake_though_its_top_intent_counts():
     assert (is_right(*answer), score([answer]).intents.accuracy) == (False, 1)
     assert is_right(Example("hi", out_of_scope=True), answer[1])
     assert not is_right(Example("hi", out_of_scope=True), result(intent="greet"))
+
+
+def test_decided_accuracy_counts_an_abstention_as_the_user_meets_it():
+    framed, off_topic = Example("x", intent="a", slots=()), Example("x", out_of_scope=True)
+    report = score(
+        [
+            (framed, result(intent="a")),
+            (framed, result(intent="a", abstains=True)),
+            (framed, result(intent="a", abstains=True)),
+            (framed, result("x", intent="a", slots=[("food", "x", 0, 1)])),
+            (Example("x", intent="a"), result(intent="a")),
+            (off_topic, result(intent="a", abstains=True)),
+            (off_topic, result(intent="a")),
+        ]
+    )
+    assert report.headlines() == {
+        "intent accuracy": 5 / 5,
+        "slot F1": 0,
+        "frame accuracy": 3 / 4,
+        "decided intent accuracy": 4 / 7,
+        "decided frame accuracy": 2 / 6,
+    }
+
+
+def test_nothing_is_decided_without_the_labels_for_it():
+    assert score([(Example("x", slots=()), result())]).decided is None
+    off_topic = score([(Example("x", out_of_scope=True), result())])
+    assert off_topic.headlines() == {"decided intent accuracy": 1}

@@ -1,6 +1,7 @@
 """A learning curve as a picture. matplotlib is an optional dependency."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from pathlib import Path
 
 from sluice.connectors.extras import require
@@ -22,13 +23,13 @@ def draw(curve: Sequence[CurvePoint], method: str, path: Path) -> None:
     figure = Figure(figsize=(7, 4.2), layout="constrained")
     axes = figure.subplots()
     names = dict.fromkeys(name for point in curve for name in point.scores)
-    for name, marker in zip(names, "os^D", strict=False):
+    for name, marker in zip(names, cycle("os^Dvx")):
         points = [point for point in curve if name in point.scores]
         percents = [100 * point.scores[name] for point in points]
         label = f"{name}: {percents[-1]:.1f}% at the end"
-        axes.plot(
-            [point.learnt for point in points], percents, marker=marker, label=label, clip_on=False
-        )
+        # A decided score often lies on the plain one, which a solid line would hide.
+        style = marker + (":" if name.startswith("decided") else "-")
+        axes.plot([point.learnt for point in points], percents, style, label=label, clip_on=False)
     sizes = [point.learnt for point in curve]
     axes.set(xscale="log", ylim=(0, 100), xlabel="Examples learnt", ylabel="Score (%)")
     axes.set_title(f"Learning curve, {method}")

@@ -24,6 +24,10 @@ def show(report: Report, method: str) -> None:
         summary.add_row(f"{kind}s", *map(_percent, shares), error)
     if report.frames:
         summary.add_row("Frames", _percent(report.frames.accuracy))
+    if decided := report.decided:
+        summary.add_row("Decided intents", _percent(decided.intents.accuracy))
+        if decided.frames:
+            summary.add_row("Decided frames", _percent(decided.frames.accuracy))
     if summary.rows:
         console.print(summary)
     if (abstention := report.abstention) is not None:
