@@ -19,6 +19,7 @@ from sluice.engine.training.online import Learner
 
 Answer = tuple[Example, Result]
 Split = tuple[Sequence[Change], Sequence[Example]]  # what to learn, and what to score
+Trial = tuple[Parser, Sequence[Example]]  # a model, and the examples that it is to answer
 
 SMALLEST_CURVE_SIZE = 25  # where the HDPSM paper's tables start; later sizes double
 
@@ -57,12 +58,25 @@ def answer(parser: Parser, examples: Sequence[Example]) -> list[Answer]:
 
 def held_out(splits: Iterable[Split], variant: Variant = SERVED) -> Iterator[Answer]:
     """Each split's test examples, answered by a model that learnt only that split's changes."""
-    for changes, examples in splits:
-        yield from answer(train(changes, variant), examples)
+    for trial in trials_of_splits(splits, variant):
+        yield from answer(*trial)
 
 
 def parse_then_learn(changes: Sequence[Change], variant: Variant = SERVED) -> Iterator[Answer]:
-    """Each example, answered just before it is learnt. The CRF is refitted at each curve size."""
+    """Each example, answered just before it is learnt."""
+    for trial in trials_of_stream(changes, variant):
+        yield from answer(*trial)
+
+
+def trials_of_splits(splits: Iterable[Split], variant: Variant = SERVED) -> Iterator[Trial]:
+    return ((train(changes, variant), examples) for changes, examples in splits)
+
+
+def trials_of_stream(changes: Sequence[Change], variant: Variant = SERVED) -> Iterator[Trial]:
+    """Use each trial before taking the next, which teaches its example to the same model.
+
+    The CRF is refitted at each curve size.
+    """
     learner = Learner()
     originals, changes = changes, _numbered(changes)
     refits = set(curve_sizes(len(examples_of(changes)))[:-1])
@@ -71,7 +85,7 @@ def parse_then_learn(changes: Sequence[Change], variant: Variant = SERVED) -> It
         if isinstance(original, Example):
             if learnt in refits:
                 learner.install(fit(changes[: version - 1], features=variant.features))
-            yield original, variant.rank(learner.parser).parse(as_heard(original))
+            yield variant.rank(learner.parser), [original]
             learnt += 1
         learner.apply(change, version)
 

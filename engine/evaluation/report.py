@@ -68,6 +68,13 @@ class Report(msgspec.Struct, frozen=True):
         return figures
 
 
+class NoisyReport(msgspec.Struct, frozen=True):
+    """The report of all the examples under one kind of noise."""
+
+    changed: int  # the examples that the noise found something to change in
+    report: Report
+
+
 class CurvePoint(msgspec.Struct, frozen=True):
     learnt: int
     scores: dict[str, float]  # `Report.headlines`

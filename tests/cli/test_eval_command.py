@@ -1,6 +1,7 @@
 import json
 import re
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from typer.testing import CliRunner
@@ -8,9 +9,11 @@ from typer.testing import CliRunner
 from sluice.connectors.cli import app
 from sluice.connectors.cli.eval import tables
 from sluice.engine import Engine
-from sluice.engine.evaluation import protocols
+from sluice.engine.evaluation import noise, protocols
+from sluice.engine.evaluation.report import NoisyReport
 from sluice.engine.evaluation.scorecard import score
 from sluice.engine.schema.messages import Example
+from sluice.engine.schema.results import IntentScore, Result
 from sluice.state.errors import SluiceError
 from tests.support import append
 
@@ -71,8 +74,45 @@ def test_a_saved_model_scores_as_its_training_files_do(tmp_path):
             engine.learn(row)
         engine.rebuild()
         engine.export(tmp_path / "model.sluice")
-    saved = evaluate(TEST, "--model", tmp_path / "model.sluice")
-    assert saved == {**evaluate(TRAIN, "--test", TEST), "method": "saved model"}
+    saved = evaluate(TEST, "--model", tmp_path / "model.sluice", "--robustness")
+    assert saved == {**evaluate(TRAIN, "--test", TEST, "--robustness"), "method": "saved model"}
+
+
+@pytest.mark.parametrize("way", [["--test", TEST], ["--folds", 2], ["--stream"]])
+def test_robustness_adds_each_kind_of_noise_and_changes_no_other_figure(way):
+    report = evaluate(TEST, *way, "--robustness")
+    noisy = report.pop("robustness")
+    assert report == evaluate(TEST, *way)
+    assert list(noisy) == ["plain", *noise.KINDS]
+    assert noisy["plain"]["scores"]["frame accuracy"] == report["frames"]["accuracy"]
+    assert (noisy["plain"]["changed"], noisy["courtesy at end"]["changed"]) == (0, 32)
+
+
+def test_noise_reaches_the_parser_and_no_model_is_trained_for_it(tmp_path, monkeypatch):
+    # Here alone the noise changes the meaning, so that every model must lose by it.
+    pinned = [{"text": text, "intent": text, "pin": True} for text in ("form", "from", "fomr")]
+    train, test = append(tmp_path / "a.jsonl", *pinned), append(tmp_path / "b.jsonl", pinned[0])
+    monkeypatch.setattr(protocols, "train", trains := Mock(wraps=protocols.train))
+    noisy = evaluate(train, "--test", test, "--robustness")["robustness"]
+    right, wrong = ({"intent accuracy": n, "decided intent accuracy": n} for n in (1, 0))
+    assert noisy["letters swapped"] == {"changed": 1, "scores": wrong}
+    assert noisy["all capitals"] == {"changed": 1, "scores": right}
+    assert noisy["numbers respelt"] == {"changed": 0, "scores": right}
+    assert trains.call_count == 1
+
+
+def test_the_robustness_table_fits_every_score_in_80_columns(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    example, greet = Example("hi", intent="greet", slots=(), acts=()), IntentScore("greet", 0.9)
+    plain, noisy = (
+        score([(example, Result(None, 0, "hi", decision, [greet], [], []))])
+        for decision in (greet, None)
+    )
+    tables.show_robustness(plain, {"hesitation at start": NoisyReport(1200, noisy)})
+    shown = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert "Noise Changed Intent F1 Frame F1 intent frame" in shown
+    assert "plain 100.0% 0.0% 100.0% 0.0% 100.0% 100.0%" in shown
+    assert "hesitation at start 1,200 100.0% 0.0% 100.0% 0.0% 0.0% 0.0%" in shown
 
 
 @pytest.mark.parametrize(

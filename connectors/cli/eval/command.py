@@ -31,6 +31,9 @@ def evaluate(
     unseen: Annotated[
         bool, Option("--unseen", help="Score only examples whose words were not learnt.")
     ] = False,
+    robustness: Annotated[
+        bool, Option("--robustness", help="Also score with punctuation, typos and other noise.")
+    ] = False,
     ranking: Annotated[
         Literal["full", "crf", "hdpsm"],
         Option(help="Rank slots as Sluice does, by the CRF alone, or as the paper does."),
@@ -41,7 +44,7 @@ def evaluate(
     features: Annotated[
         Literal["full", "paper"], Option(help="The CRF's features: Sluice's, or the HDPSM paper's.")
     ] = "full",
-    seed: Annotated[int, Option(help="For the folds and the curve's samples.")] = 0,
+    seed: Annotated[int, Option(help="For the folds, the curve's samples and the noise.")] = 0,
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="Draw a learning curve, as .png, .svg or .pdf.")
     ] = None,
@@ -72,7 +75,14 @@ def evaluate(
     if plot:
         plotting.check(plot)
     variant = Variant(ranking, candidates, features)
-    job = Evaluation(variant, format, seed=seed, unseen=unseen, wants_curve=plot is not None)
+    job = Evaluation(
+        variant,
+        format,
+        seed=seed,
+        unseen=unseen,
+        wants_curve=plot is not None,
+        wants_robustness=robustness,
+    )
     if model:
         scores = job.saved_model(model, files)
     elif stream:

@@ -1,7 +1,7 @@
 """The work of `sluice eval`: read the files, then score them in one of four ways."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,8 +12,9 @@ from sluice.connectors.cli.open_model import open_replica, warn_if_compiling
 from sluice.connectors.cli.stderr import counted, say
 from sluice.connectors.formats import detect, read_dataset, read_records
 from sluice.engine.evaluation import protocols
-from sluice.engine.evaluation.protocols import Answer, Split, Variant, examples_of
+from sluice.engine.evaluation.protocols import Answer, Split, Trial, Variant, examples_of
 from sluice.engine.evaluation.report import CurvePoint
+from sluice.engine.evaluation.robustness import Robustness
 from sluice.engine.evaluation.scorecard import is_right, score
 from sluice.engine.runtime.settle import settle
 from sluice.engine.schema.messages import Change, Request, to_wire
@@ -22,24 +23,40 @@ from sluice.state.errors import SluiceError
 
 
 class Scores:
-    def __init__(self, method: str, answers: Sequence[Answer], curve: Sequence[CurvePoint] = ()):
+    def __init__(self, method: str, trials: Iterable[Trial], robustness: Robustness | None):
         self.method = method
-        self.curve = curve
-        self._mistakes = [answer for answer in answers if not is_right(*answer)]
-        self._report = score(answers)
+        self.curve: Sequence[CurvePoint] = ()
+        self.answers: list[Answer] = []
+        for trial in trials:
+            self.answers += protocols.answer(*trial)
+            if robustness:
+                robustness.add(*trial)
+        self._report = score(self.answers)
+        self._noisy = robustness.reports() if robustness else {}
 
     def show(self, *, as_json: bool) -> None:
         if as_json or not sys.stdout.isatty():
             document = {"method": self.method, **msgspec.to_builtins(self._report)}
             if self.curve:
                 document["curve"] = self.curve
+            if self._noisy:
+                document["robustness"] = {
+                    "plain": {"changed": 0, "scores": self._report.headlines()},
+                    **{
+                        kind: {"changed": noisy.changed, "scores": noisy.report.headlines()}
+                        for kind, noisy in self._noisy.items()
+                    },
+                }
             sys.stdout.buffer.write(msgspec.json.encode(document) + b"\n")
         else:
             tables.show(self._report, self.method)
+            if self._noisy:
+                tables.show_robustness(self._report, self._noisy)
 
     def write_mistakes(self, path: Path) -> None:
         """Each line is still an example, so it can be mended and learnt."""
-        rows = [{**to_wire(example), "result": result} for example, result in self._mistakes]
+        mistakes = (answer for answer in self.answers if not is_right(*answer))
+        rows = [{**to_wire(example), "result": result} for example, result in mistakes]
         path.write_bytes(msgspec.json.Encoder().encode_lines(rows))
 
 
@@ -50,6 +67,7 @@ class Evaluation:
     seed: int
     unseen: bool
     wants_curve: bool
+    wants_robustness: bool
     rejected: int = 0
 
     def held_out(self, train: Sequence[Path], test: Sequence[Path]) -> Scores:
@@ -69,15 +87,16 @@ class Evaluation:
         changes = self._read(files)
         warn_if_compiling()
         say(f"Parsing, then learning, {counted(len(examples_of(changes)), 'example')}")
-        answers = list(protocols.parse_then_learn(changes, self.variant))
-        curve = protocols.curve_of_stream(answers) if self.wants_curve else []
-        return Scores("parse-then-learn", answers, curve)
+        scores = self._run("parse-then-learn", protocols.trials_of_stream(changes, self.variant))
+        if self.wants_curve:
+            scores.curve = protocols.curve_of_stream(scores.answers)
+        return scores
 
     def saved_model(self, model: str, files: Sequence[Path]) -> Scores:
         examples = examples_of(self._read(files))
         with open_replica(model, follow=False) as replica:
             parser = self.variant.rank(replica.snapshot().parser)
-        return Scores("saved model", protocols.answer(parser, examples))
+        return self._run("saved model", [(parser, examples)])
 
     def _score(self, method: str, splits: list[Split]) -> Scores:
         novel: list[Split] = [(train, protocols.unseen(train, test)) for train, test in splits]
@@ -90,12 +109,15 @@ class Evaluation:
             say(f"{total - new:,} of {total:,} test examples are also in training; see --unseen")
         warn_if_compiling()
         say(f"Training {counted(len(splits), 'model')}")
-        answers = list(protocols.held_out(splits, self.variant))
-        if not self.wants_curve:
-            return Scores(method, answers)
-        say("Training smaller models for the learning curve")
-        curve = protocols.curve_of_splits(splits, answers, self.variant, self.seed)
-        return Scores(method, answers, curve)
+        scores = self._run(method, protocols.trials_of_splits(splits, self.variant))
+        if self.wants_curve:
+            say("Training smaller models for the learning curve")
+            answers = scores.answers
+            scores.curve = protocols.curve_of_splits(splits, answers, self.variant, self.seed)
+        return scores
+
+    def _run(self, method: str, trials: Iterable[Trial]) -> Scores:
+        return Scores(method, trials, Robustness(self.seed) if self.wants_robustness else None)
 
     def _read(self, files: Sequence[Path]) -> list[Change]:
         records = list(self._scoped(files))

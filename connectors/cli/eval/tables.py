@@ -1,12 +1,14 @@
 """A report as tables for a terminal. The summary comes last, where it stays in view."""
 
+from collections.abc import Mapping
+
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from sluice.connectors.cli.stderr import counted, printable
-from sluice.engine.evaluation.report import Report, Section
+from sluice.engine.evaluation.report import NoisyReport, Report, Section
 
 
 def show(report: Report, method: str) -> None:
@@ -37,6 +39,17 @@ def show(report: Report, method: str) -> None:
         if abstention.abstained is not None:
             examples = counted(abstention.out_of_scope, "out-of-scope example")
             console.print(f"Abstained on {_percent(abstention.abstained)} of {examples}")
+
+
+def show_robustness(plain: Report, noisy: Mapping[str, NoisyReport]) -> None:
+    # A heading takes two lines, so that all six fit in 80 columns.
+    names = (name.removesuffix(" accuracy").capitalize() for name in plain.headlines())
+    headings = (name.replace(" ", "\n").replace("f1", "F1") for name in names)
+    table = _table("Noise", "Changed", *headings)
+    table.add_row("plain", "", *map(_percent, plain.headlines().values()), style="bold")
+    for kind, under in noisy.items():
+        table.add_row(kind, f"{under.changed:,}", *map(_percent, under.report.headlines().values()))
+    Console(highlight=False).print(table)
 
 
 def _by_label(kind: str, section: Section) -> Table:
