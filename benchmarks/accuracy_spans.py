@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from benchmarks import corpora
 from benchmarks.figures import Figure, Options
-from benchmarks.scoring import calibration_error, from_rows, percent, report, whole_corpus
+from benchmarks.scoring import calibration_error, from_rows, percent, report, trained, whole_corpus
 from benchmarks.workloads import Workload
 from sluice.engine.evaluation import protocols
 from sluice.engine.evaluation.scorecard import score
@@ -40,10 +40,10 @@ def restaurants8k(options: Options) -> Iterator[Figure]:
         workload = Workload("restaurants8k", size)
         # The published subsets overlap the training rows that --dev scores.
         if size is None or options.dev:
-            changes = workload.changes(options)
+            parser = trained(workload, options)
         else:
-            changes = corpora.examples("restaurants8k", f"train-{size}")
-        slots = report(protocols.train(changes), workload.test(options)).slots
+            parser = protocols.train(corpora.examples("restaurants8k", f"train-{size}"))
+        slots = report(parser, workload.test(options)).slots
         yield percent(f"Mean slot F1 {from_rows(size)}", slots.macro_f1, target)
         if size in (1024, None):
             yield calibration_error(f"Slots {from_rows(size)}", slots)

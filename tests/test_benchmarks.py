@@ -8,8 +8,19 @@ import sys
 
 import pytest
 
-from benchmarks import corpora, figures, meter, synthetic
+from benchmarks import (
+    accuracy,
+    accuracy_noise,
+    accuracy_probes,
+    accuracy_segments,
+    corpora,
+    figures,
+    meter,
+    synthetic,
+)
 from benchmarks.figures import Figure, Options
+from sluice.engine.evaluation import noise
+from sluice.engine.schema.results import IntentScore, Result, SlotValue
 from sluice.engine.schema.validation import read_message
 
 HOME = [
@@ -70,11 +81,47 @@ def test_a_failing_measure_costs_no_other(capsys):
     assert "ZeroDivisionError" in capsys.readouterr().err
 
 
+def test_a_measures_parts_are_joined_unless_one_failed():
+    one, two = Figure("one", 1), Figure("two", 2)
+    groups = [dict.fromkeys(["sound", "broken"])] * 2
+    parts = [{"sound": [one]}, {"sound": [two], "broken": [two]}]
+    assert accuracy.joined(groups, parts) == {"sound": [one, two]}
+
+
+def test_every_kind_of_noise_is_in_the_table_of_targets():
+    assert list(accuracy_noise.MOST_POINTS_LOST) == list(noise.KINDS)
+
+
+def test_a_probe_needs_its_intent_decided_and_exactly_the_slots_that_it_gives():
+    go = IntentScore("go", 0.9)
+    answer = Result(None, 0, "oslo", go, [go], [SlotValue("to", "Oslo", 0, 4, 0.9, [])], [])
+    assert accuracy_probes.passes({"intent": "go"}, answer)
+    assert accuracy_probes.passes({"intent": "go", "slots": [["to", "Oslo"]]}, answer)
+    assert not accuracy_probes.passes({"intent": "go", "slots": [["to", "oslo"]]}, answer)
+    assert not accuracy_probes.passes({"intent": "go", "slots": []}, answer)
+    assert not accuracy_probes.passes({"intent": "go"}, Result(None, 0, "", None, [go], [], []))
+
+
+def test_a_sentence_of_several_requests_needs_every_intent_and_span():
+    genre, city = {"slot": "genre", "start": 5, "end": 9}, {"slot": "city", "start": 21, "end": 25}
+    play = {"intent": {"name": "play"}, "slots": [genre]}
+    fly = {"intent": {"name": "fly"}, "slots": [city]}
+    both = {"slots": [genre, city], "meta": {"intents": ["fly", "play"]}}
+    is_whole = accuracy_segments.is_whole
+    assert is_whole(both, play | {"segments": [play, fly]})
+    assert not is_whole(both, play | {"slots": [genre, city]})
+    assert not is_whole(both, play | {"segments": [play, fly | {"slots": [city | {"end": 24}]}]})
+    single = {"slots": [genre], "meta": {"intents": ["play"]}}
+    assert is_whole(single, play)
+    assert not is_whole(single, play | {"intent": None})
+
+
 @pytest.mark.skipif(not corpora.available(), reason=corpora.MISSING)
 @pytest.mark.parametrize(
     ("module", "arguments"),
     [
         ("accuracy", ["snips", "hdpsm-paper", "dstc2-run"]),
+        ("accuracy", ["robustness", "segments", "probes"]),
         ("speed", ["parse", "--without=spacy", "--without=rasa", "--without=vw"]),
     ],
 )
