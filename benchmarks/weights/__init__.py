@@ -1,1 +1,1 @@
-"""Fits the constants of engine/weights.py, on held-out training rows: no test split is opened."""
+"""Fits the weights that join the models, on held-out training rows: no test split is opened."""

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from benchmarks.weights import trials
+from benchmarks.weights import cuts, trials
 from sluice.engine.abstention.features import ScopeFeatures
 from sluice.engine.pipeline.parameters import CalibrationFeatures
 from sluice.engine.slots.rerank_features import COLUMN
 
-NOT_FITTED = ("known", "barred")
+NOT_FITTED = ("known", "borrowed", "barred")
 RIDGE = 1e-4
 ON_TOPIC_WEIGHT = 5.0  # a wrong abstention costs more than a missed one
 
@@ -110,6 +110,8 @@ def main():
     jobs = [(corpus, size) for corpus, sizes in trials.SIZES.items() for size in sizes]
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         before, after = zip(*pool.map(trials.run, *zip(*jobs, strict=True)), strict=True)
+        jobs = [(corpus, size) for corpus, sizes in cuts.SIZES.items() for size in sizes]
+        joints = list(pool.map(cuts.trial, *zip(*jobs, strict=True)))
     kinds = {kind: at for kind, at in COLUMN._asdict().items() if kind not in NOT_FITTED}
     twice = {kind: (column, column + len(COLUMN)) for kind, column in kinds.items()}
     report_choices("Slots, with a CRF", [by_maturity(t) for t in after], twice)
@@ -118,6 +120,7 @@ def main():
     report_choices("Intents", intents, {"logit": 0, "likelihood": 1, "known values": 2})
     print(f"\n{ScopeFeatures(*fit_scope(after).round(2).tolist())}")
     print(CalibrationFeatures(*fit_slot_probability(after).round(2).tolist()))
+    print(cuts.fit(joints))
     return before, after
 
 

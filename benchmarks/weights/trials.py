@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 
 from benchmarks import corpora
-from sluice.engine.features.gazetteer import find_matches
-from sluice.engine.features.utterance import pack, unpack
+from sluice.engine.features.encoding import read_texts
+from sluice.engine.features.utterance import pack
 from sluice.engine.numeric.hashing import name_key
 from sluice.engine.numeric.jit import kernel
 from sluice.engine.pipeline.joint import ANY_INTENT, decode_jointly, slot_features
@@ -16,6 +16,8 @@ from sluice.engine.pipeline.kernel import score_scope
 from sluice.engine.pipeline.marginals import calibration_features
 from sluice.engine.pipeline.parameters import DEFAULTS, CalibrationFeatures
 from sluice.engine.pipeline.parser import Parser
+from sluice.engine.pipeline.reading import read
+from sluice.engine.schema.messages import Slot
 from sluice.engine.slots import bio
 from sluice.engine.slots.alignment import align
 from sluice.engine.training.batch import fit
@@ -56,10 +58,10 @@ class Trial(NamedTuple):
 
 @kernel
 def _decode(tables, parameters, packed, given):
-    utterance = unpack(packed, np.int64(0))
-    matches = find_matches(tables.gazetteer, utterance.words)
-    joint = decode_jointly(tables, parameters, utterance, matches, given)
-    return joint, score_scope(tables, parameters.abstention, utterance.words, joint)[1]
+    reading = read(tables, parameters.reading, packed, np.int64(0))
+    joint = decode_jointly(tables, parameters, reading, given)
+    scope = score_scope(tables, parameters.abstention, reading.utterance, joint)[1]
+    return joint, scope, reading.utterance.words.tokens
 
 
 def _split(corpus):
@@ -98,14 +100,14 @@ def _record(name, model, held, strangers):
         intent = 0 if row.intent is None else model.intents.labels.get(row.intent)
         if intent is None:
             continue
-        joint, scope = decode(row)
+        joint, scope, tokens = decode(row)
         on_topic.append(scope)
         if row.intent is not None:
             branches, features = joint.branches, joint.candidates.features
             grounds = [(b["logit"], *slot_features(features[b["best"]])) for b in branches]
             intents.append(Choice(np.array(grounds), branches["intent"] == intent))
-        truth, spans = _true_tags(model, row)
-        joint, _ = decode(row, intent)
+        truth, spans = _true_tags(model, row, tokens)
+        joint, _, _ = decode(row, intent)
         tags, features, _ = (part[: joint.branches[0]["last"]] for part in joint.candidates)
         candidates.append(Choice(features.copy(), (tags == truth).all(axis=1)))
         result = parser.parse(row.as_request())
@@ -120,12 +122,17 @@ def _record(name, model, held, strangers):
     )
 
 
-def _true_tags(model, row):
-    tokens, matches = model.gazetteer.match(row.text)
-    tags, spans = np.zeros(len(tokens), np.int32), set()
-    for span in align(row, row.text, tokens, matches, lambda word: True).spans:
-        slot = model.slots.inventory.slots.get(span.slot) or -1
-        tags[span.start : span.end] = bio.inside_tag(slot)
-        tags[span.start] = bio.begin_tag(slot)
-        spans.add((span.slot, tokens["start"][span.start], tokens["end"][span.end - 1]))
-    return tags, spans
+def _true_tags(model, row, tokens):
+    """Over the tokens as the parse read them."""
+    tags, labels = np.zeros(len(tokens), np.int32), row.slots
+    if labels is None:
+        read = read_texts(model.gazetteer, row.text)
+        found = align(row, row.text, read, model.gazetteer, lambda word: True).spans
+        starts, ends = read.tokens["start"], read.tokens["end"]
+        labels = [Slot(span.slot, starts[span.start], ends[span.end - 1]) for span in found]
+    for label in labels:
+        slot = model.slots.inventory.slots.get(label.slot) or -1
+        inside = np.flatnonzero((tokens["end"] > label.start) & (tokens["start"] < label.end))
+        tags[inside] = bio.inside_tag(slot)
+        tags[inside[:1]] = bio.begin_tag(slot)
+    return tags, {(label.slot, label.start, label.end) for label in labels}

@@ -12,6 +12,7 @@ EFFECTS = {
     "replaced": ("example", "relabelled"),
     "retracted": ("example", "retracted"),
     "values": ("value change", "applied"),
+    "settings": ("settings change", "applied"),
     "kept": ("amendment", "kept"),
     "unchanged": ("row", "unchanged"),
     "skipped": ("row", "skipped"),

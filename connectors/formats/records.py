@@ -49,7 +49,7 @@ def interpret(data: Any, *, as_request: bool = False) -> Message:
             if data is None:
                 return Skipped()
         wordless = as_request and data.get("text") is None and data.get("nbest") is None
-        if wordless and (_is_edit(data) or data.get("kind") == "result"):
+        if wordless and (_is_edit(data) or "settings" in data or data.get("kind") == "result"):
             return Skipped()
     return read_request(data) if as_request else read_message(data)
 

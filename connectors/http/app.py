@@ -32,7 +32,7 @@ from sluice.connectors.http.status_routes import SNAPSHOT_TYPE, StatusRoutes
 from sluice.engine.runtime.engine import Engine
 from sluice.engine.runtime.review import ReviewItem
 from sluice.engine.schema.errors import MessageError
-from sluice.engine.schema.messages import Example, Request, Retraction, ValueChange
+from sluice.engine.schema.messages import Example, Request, Retraction, SettingsChange, ValueChange
 from sluice.engine.schema.results import Result
 from sluice.engine.storage.status import Status
 from sluice.engine.streaming.protocols import Processor, Receipt
@@ -52,7 +52,7 @@ def application(processor: Processor, tokens: Tokens) -> Iterator[ASGIApp]:
     metrics = Metrics(processor.status)
     learning = LearnRoutes(processor if isinstance(processor, Engine) else None)
     requests, results = OneOrList((Request,)), OneOrList((Result,))
-    learnable = OneOrList((Example, Amend, ValueChange, Retraction))
+    learnable = OneOrList((Example, Amend, ValueChange, SettingsChange, Retraction))
     page, word = {"limit": PAGE}, dict[str, str]
     search: dict[str, str | int] = {"q": "", "offset": 0, **page}
     endpoints = [

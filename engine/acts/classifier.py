@@ -27,7 +27,17 @@ class ClassifierParameters(NamedTuple):
 
 # Character n-grams and a fixed norm suit one label for a whole sentence, whereas items are local.
 FOR_INTENTS = ClassifierParameters(
-    FeatureParameters(bigram=0.6, longer=0.2, skip=0.25, characters=0.7, whole=0.0, norm=3.0)
+    FeatureParameters(
+        bigram=0.6,
+        longer=0.2,
+        skip=0.25,
+        characters=0.7,
+        whole=0.0,
+        asides=0.2,
+        negation=1.5,
+        negated=0.45,
+        norm=3.0,
+    )
 )
 
 

@@ -80,7 +80,7 @@ def _place_of(mention: Struct) -> tuple[int, int, int]:
 def delexicalize(
     utterance: Utterance, mentions: Array, ngrams: FeatureParameters, scale: ValueWeights
 ) -> Delexicalized:
-    words, shares, context, _ = utterance
+    words, _, shares, context, _ = utterance
     weights = features.hypothesis_weights(shares, ngrams.flattening)
     values = np.zeros(min(len(mentions), MOST_VALUES), _VALUE)
     of_mention, vectors = np.empty(len(mentions), np.int64), []

@@ -11,7 +11,8 @@ from sluice.engine.numeric.jit import inline, no_alloc, routine
 from sluice.engine.numeric.parameters import Count, Share, Size, Weight
 from sluice.engine.numeric.tables import CELL, Array, Struct, claim, key_count, record, union
 from sluice.engine.text.characters import LETTER, SOFT
-from sluice.engine.text.tokenizer import BLANK, hypothesis_tokens
+from sluice.engine.text.flags import NEGATED
+from sluice.engine.text.tokenizer import BLANK, Words, any_flagged, hypothesis_tokens
 
 _CELL = union(CELL, record(key="<i8", place="<i4"))
 
@@ -30,6 +31,9 @@ class FeatureParameters(NamedTuple):
     whole: Weight = 1.0  # the whole hypothesis, and its length
     bias: Weight = 1.0
     silence: Weight = 6.0  # the one feature of silence must learn as fast as a sentence's many
+    asides: Weight = 1.0  # the n-grams of the courtesy, which are outside the norm
+    negation: Weight = 0.0  # that a word is negated at all
+    negated: Share = 0.0  # of a negated word's weight, which goes to features of its own
     norm: Weight = 0.0  # the length that the vector is scaled to; zero leaves it as it is
     flattening: Share = 0.4  # the power of each hypothesis's share: recognisers are overconfident
     least_weight: Share = 0.01  # a fainter hypothesis changes no score enough to pay for itself
@@ -128,17 +132,44 @@ def put_ngrams(
 
 @no_alloc
 def _put_spelling(
-    builder: VectorBuilder, token: Struct, characters: Array, weight: float, order: int
+    builder: VectorBuilder, token: Struct, characters: Array, weight: float, order: int, kind: int
 ) -> None:
     first, last = token["first"], token["last"]
     if token["kind"] == LETTER:
         for start in range(first - 1, last + 2 - order):
-            key = ns.CHARACTERS
+            key = kind
             for at in range(start, start + order):
                 key = mix(key, characters[at] if first <= at < last else BLANK)
             put(builder, key, weight, 1)
     elif token["kind"] != SOFT:
         put(builder, mix(ns.SHAPE, token["shape"]), weight, 1)
+
+
+@no_alloc
+def _put_words(
+    builder: VectorBuilder,
+    words: Words,
+    tokens: Array,
+    sequence: Array,
+    weight: float,
+    scale: FeatureParameters,
+) -> None:
+    """A negated word is partly another word, so that `not well` inherits little from `well`."""
+    share = scale.negated * any_flagged(tokens, NEGATED)
+    for is_negated in range(1 + (share > 0)):
+        part = weight * (share if is_negated else 1 - share)
+        for at, token in enumerate(tokens):
+            kind = ns.CHARACTERS + 0  # as int64
+            if is_negated and token["flags"] & NEGATED:
+                kind, sequence[at + 1] = ns.NEGATED, mix(ns.NEGATED, token["key"])
+            if scale.characters:
+                its_part = part * scale.characters
+                _put_spelling(
+                    builder, token, words.characters, its_part, scale.character_ngram, kind
+                )
+        put_ngrams(builder, sequence, 0, part, scale)
+    if share:
+        put(builder, ns.NEGATION, weight * scale.negation, 1)
 
 
 @no_alloc
@@ -190,12 +221,16 @@ def _normalize(values: Array, norm: float) -> None:
 @routine
 def featurize(utterance: Utterance, matches: Array, scale: FeatureParameters) -> SparseVector:
     """The features of a whole utterance."""
-    words, shares, context, _ = utterance
+    words, asides, shares, context, _ = utterance
     weights = hypothesis_weights(shares, scale.flattening)
     per_word = scale.longest_ngram + scale.longest_skip + 2
-    room = per_word * (len(words.tokens) + len(weights)) + len(context) + 3 * len(matches) + 2
-    builder = new_builder(room + (len(words.characters) if scale.characters else 0))
-    sequence, is_silent = np.empty(len(words.tokens) + 2, np.int64), True
+    length = len(words.tokens) + len(asides.tokens)
+    room = per_word * (length + 2 * len(weights)) + (
+        len(words.characters) if scale.characters else 0
+    )
+    room *= 1 + any_flagged(words.tokens, NEGATED)
+    builder = new_builder(room + len(context) + 3 * len(matches) + 3)
+    sequence, is_silent = np.empty(length + 2, np.int64), True
     for hypothesis, weight in enumerate(weights):
         if weight < scale.least_weight and not is_silent:
             continue
@@ -205,12 +240,8 @@ def featurize(utterance: Utterance, matches: Array, scale: FeatureParameters) ->
             put(builder, ns.SILENCE, weight, 1)
             continue
         is_silent = False
-        put_ngrams(builder, sequence[:size], 0, weight, scale)
         _put_sentence(builder, sequence[:size], context, weight, scale)
-        if scale.characters:
-            weight *= scale.characters
-            for token in tokens:
-                _put_spelling(builder, token, words.characters, weight, scale.character_ngram)
+        _put_words(builder, words, tokens, sequence[:size], weight, scale)
     if is_silent:  # silence means only what silent examples taught
         builder.vector.values[0] = scale.silence
         return built(builder)
@@ -220,5 +251,9 @@ def featurize(utterance: Utterance, matches: Array, scale: FeatureParameters) ->
             _put_category(builder, tokens, match, weights[match["hypothesis"]] * scale.supplied)
     _put_context(builder, context, scale)
     _normalize(builder.vector.values[: key_count(builder.cells)], scale.norm)
+    for hypothesis in range(len(weights) if len(asides.tokens) else 0):
+        size, _ = spoken(hypothesis_tokens(asides, hypothesis), -1, -1, sequence)
+        if size > 2:
+            put_ngrams(builder, sequence[:size], 0, weights[hypothesis] * scale.asides, scale)
     put(builder, ns.BIAS, scale.bias, 1)
     return built(builder)

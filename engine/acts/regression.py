@@ -19,11 +19,28 @@ from sluice.state.errors import SluiceError
 
 
 @kernel
-def _adagrad(entries: Array, positions: Array, gradient: Array, rate: float, eps: float) -> None:
+def _adagrad(entries: Array, positions: Array, gradient: Array, rate: float, eps: float) -> float:
+    """Returns the product of the gradient and the step down it."""
+    descent = 0.0
     for at in range(len(positions)):
         entry = entries[positions[at]]
         entry["squared_gradients"] += gradient[at] ** 2
-        entry["weight"] -= rate / np.sqrt(entry["squared_gradients"] + eps) * gradient[at]
+        step = rate / np.sqrt(entry["squared_gradients"] + eps) * gradient[at]
+        entry["weight"] -= step
+        descent += step * gradient[at]
+    return descent
+
+
+@kernel
+def _shift(entries: Array, positions: Array, values: Array, amount: float, eps: float) -> None:
+    steps, total = np.zeros(len(positions)), 0.0
+    for at in range(len(positions)):
+        squares = entries[positions[at]]["squared_gradients"]
+        if squares:
+            steps[at] = values[at] / np.sqrt(squares + eps)
+            total += steps[at] * values[at]
+    for at in range(len(positions) if total else 0):
+        entries[positions[at]]["weight"] += amount * steps[at] / total
 
 
 class _TableAdaGrad(optim.AdaGrad):
@@ -31,6 +48,7 @@ class _TableAdaGrad(optim.AdaGrad):
 
     entries: Array
     positions: Array
+    descent: float
 
     def look_ahead(self, w: Any) -> Any:
         w.update(dict(enumerate(self.entries["weight"][self.positions].tolist())))
@@ -38,7 +56,9 @@ class _TableAdaGrad(optim.AdaGrad):
 
     def step(self, w: Any, g: Any) -> Any:
         gradient = np.fromiter(g.values(), np.float64, len(self.positions))
-        _adagrad(self.entries, self.positions, gradient, self.learning_rate, self.eps)
+        self.descent = _adagrad(
+            self.entries, self.positions, gradient, self.learning_rate, self.eps
+        )
         return w
 
 
@@ -51,11 +71,17 @@ class Regression:
             self._optimizer, intercept_init=intercept, intercept_lr=0.0
         )
 
-    def learn_one(self, label: int, keys: Array, x: dict[Any, float], y: bool) -> None:
-        """`x` holds the value of `keys[i]` under `i`."""
+    def learn_one(self, label: int, keys: Array, x: dict[Any, float], y: bool) -> float:
+        """`x` holds the value of `keys[i]` under `i`. Returns the logit's rise, times the error."""
         self._optimizer.positions = self._weights.place(keys, np.array([label]))
         self._optimizer.entries = self._weights.entries
         self._model.learn_one(x, y)
+        return self._optimizer.descent
+
+    def shift(self, label: int, keys: Array, values: Array, amount: float) -> None:
+        """Move a label's logit on a vector by this much, in the direction that a step takes."""
+        positions = self._weights.place(keys, np.array([label]))
+        _shift(self._weights.entries, positions, values, amount, self._optimizer.eps)
 
 
 @cache

@@ -3,6 +3,7 @@
 import struct
 from typing import NamedTuple
 
+from sluice.engine.features.encoding import read_texts
 from sluice.engine.features.gazetteer import Gazetteer, Mention
 from sluice.engine.numeric.hashing import name_key
 from sluice.engine.numeric.vocabulary import Vocabulary
@@ -33,14 +34,14 @@ def read_targets(
     heard: list[Mention] | None = None
     for act in dict.fromkeys(example.acts or ()):
         kind, slot, value = read_item(act)
-        keys += [name_key(act), 0]
+        keys.append((name_key(act), 0))
         if value is None:
             items.append(labels.number(act))
             continue
         if heard is None:
-            _, heard = gazetteer.match(*heard_texts(example))
+            heard = read_texts(gazetteer, *heard_texts(example)).matches
         delexicalized, own, key = f"{kind}({slot}=)", name_key(slot), name_key(value)
-        keys += [name_key(delexicalized), key]
+        keys.append((name_key(delexicalized), key))
         holders = {
             match.category
             for match in heard
@@ -53,4 +54,5 @@ def read_targets(
             missed.append(act)
             if (slot, value) not in said or misses.get(act, 0) + 1 >= MISSES:
                 items.append(labels.number(act, value_key=key))
-    return Targets(struct.pack(f"={len(keys)}q", *keys), items, categories, missed)
+    packed = b"".join([struct.pack("=qq", *pair) for pair in sorted(keys)])
+    return Targets(packed, items, categories, missed)

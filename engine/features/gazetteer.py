@@ -1,7 +1,6 @@
 """The gazetteer: surface forms, supplied or learnt from examples, and their canonical values."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import starmap
 from typing import NamedTuple, get_type_hints
 
 import numpy as np
@@ -9,12 +8,25 @@ import numpy as np
 from sluice.engine.numeric.hashing import mix, name_key
 from sluice.engine.numeric.jit import inline, kernel, no_alloc, routine
 from sluice.engine.numeric.namespaces import NO_WORDS
-from sluice.engine.numeric.tables import Array, Document, Rows, RowTable, Struct, find, record, row
+from sluice.engine.numeric.tables import (
+    Array,
+    Counts,
+    Document,
+    Rows,
+    RowTable,
+    Struct,
+    find,
+    record,
+    row,
+)
 from sluice.engine.numeric.vocabulary import Vocabulary
 from sluice.engine.text.characters import HYPOTHESIS_BREAK, SOFT, to_glyphs
-from sluice.engine.text.tokenizer import Words, hypothesis_tokens, tokenize
+from sluice.engine.text.lexicon import load_lexicon
+from sluice.engine.text.surface import normalize
+from sluice.engine.text.tokenizer import Words, hypothesis_tokens, literal_key
 
 MATCHES_PER_TOKEN = 8  # bounds the work when every word is a value of many categories
+FORMS_AT_ONCE = 4096  # bounds the tokeniser's scratch memory
 UNLISTED = -1  # the number of a value that is not in the gazetteer
 
 _VALUE = record(key="<i8", category="<i8", removals="<i4", is_removed="<i4")
@@ -53,9 +65,11 @@ class Use(NamedTuple):
 
 
 class GazetteerTables(NamedTuple):
-    forms: RowTable  # a row for each surface form and each prefix of one, and a column per value
+    forms: RowTable  # see `Gazetteer._place`
     values: Array
     has_removals: bool
+    lexicon: Array  # by which the forms were normalised
+    loose: float
 
 
 @inline
@@ -66,6 +80,30 @@ def is_supplied(form: Struct, value: Struct) -> bool:
 @inline
 def is_known(form: Struct, value: Struct) -> bool:
     return not value["is_removed"] and (form["uses"] >= 1 or is_supplied(form, value))
+
+
+@no_alloc
+def is_form(gazetteer: GazetteerTables, key: int, must_be_supplied: bool) -> bool:
+    for at in row(gazetteer.forms, key):
+        form = gazetteer.forms.entries[at]
+        value = gazetteer.values[form["column"]]
+        if is_known(form, value) and (is_supplied(form, value) or not must_be_supplied):
+            return True
+    return False
+
+
+@no_alloc
+def _as_written(gazetteer: GazetteerTables, literal: int, number: int) -> float:
+    """One if a value has this very form, and zero if another of its category has. Else `loose`."""
+    p = gazetteer.loose
+    for at in row(gazetteer.forms, literal):
+        form = gazetteer.forms.entries[at]
+        value = gazetteer.values[form["column"]]
+        if is_known(form, value) and value["category"] == gazetteer.values[number]["category"]:
+            if form["column"] == number:
+                return 1.0
+            p = 0.0
+    return p
 
 
 @inline
@@ -85,21 +123,22 @@ def is_nested(inner: Struct, mentions: Array) -> bool:
 @no_alloc
 def _match_from(gazetteer: GazetteerTables, tokens: Array, start: int, found: Array) -> int:
     """The forms that begin at one token. Where there is no room, the longest are kept."""
-    key, size = NO_WORDS, 0
+    key, literal, size = NO_WORDS, NO_WORDS, 0
     for end in range(start, len(tokens)):
         if tokens[end]["kind"] == SOFT:
             continue
-        key = mix(key, tokens[end]["key"])
+        key, literal = mix(key, tokens[end]["key"]), mix(literal, tokens[end]["literal"])
         if gazetteer.forms.cells[find(gazetteer.forms.cells, key)]["key"] == 0:
             break
         for at in row(gazetteer.forms, key):
             form = gazetteer.forms.entries[at]
             value = gazetteer.values[form["column"]]
-            if is_known(form, value):
+            p = 1.0 if literal == key else _as_written(gazetteer, literal, form["column"])
+            if p and is_known(form, value):
                 match = found[size % MATCHES_PER_TOKEN]
                 match["category"], match["value_key"] = value["category"], value["key"]
                 match["start"], match["end"], match["value_number"] = start, end + 1, form["column"]
-                match["uses"], match["p"] = form["uses"], 1.0
+                match["uses"], match["p"] = form["uses"], p
                 match["is_supplied"] = is_supplied(form, value)
                 size += 1
     return min(size, MATCHES_PER_TOKEN)
@@ -121,41 +160,29 @@ def find_matches(gazetteer: GazetteerTables, words: Words) -> Array:
 
 
 @kernel
-def _match(gazetteer: GazetteerTables, glyphs: bytes) -> tuple[Array, Array]:
-    words = tokenize(np.frombuffer(glyphs, np.int32))
-    return words.tokens, find_matches(gazetteer, words)
-
-
-@kernel
-def _form_keys(glyphs: bytes) -> tuple[Array, Array]:
-    """The key of each form, and the keys of all their prefixes."""
-    tokens, bounds, _ = tokenize(np.frombuffer(glyphs, np.int32))
+def _form_keys(lexicon: Array, glyphs: bytes) -> tuple[Array, Array, Array]:
+    """The key of each form, its literal key, and the keys of all their prefixes."""
+    tokens, bounds, _ = normalize(lexicon, np.frombuffer(glyphs, np.int32))
     keys, prefixes = np.empty(len(bounds) - 1, np.int64), np.empty(len(tokens), np.int64)
+    literals = np.empty_like(keys)
     for form in range(len(keys)):
         key = NO_WORDS
         for at in range(bounds[form], bounds[form + 1]):
-            if tokens[at]["kind"] != SOFT:
-                key = mix(key, tokens[at]["key"])
-            prefixes[at] = key
-        keys[form] = key
-    return keys, prefixes
+            prefixes[at] = key = mix(key, tokens[at]["key"])
+        keys[form], literals[form] = key, literal_key(tokens, bounds[form], bounds[form + 1])
+    return keys, literals, prefixes
 
 
 class Gazetteer:
-    _FORMS_AT_ONCE = 4096  # bounds the tokeniser's scratch memory
-
-    def __init__(self) -> None:
+    def __init__(self, lexicon: Counts, loose: float) -> None:
         self._forms, self.values = Rows(_FORM), Vocabulary(_VALUE)
+        self.lexicon, self._loose = lexicon, loose
         self.removed: set[tuple[int, str]] = set()  # category keys and values
 
     @property
     def tables(self) -> GazetteerTables:
-        return GazetteerTables(self._forms.table, self.values.table, bool(self.removed))
-
-    def match(self, *texts: str) -> tuple[Array, list[Mention]]:
-        """The tokens of some hypotheses, and the known forms among them."""
-        tokens, matches = _match(self.tables, HYPOTHESIS_BREAK.join(map(to_glyphs, texts)))
-        return tokens, list(starmap(Mention, matches.tolist()))
+        rest = bool(self.removed), self.lexicon.cells, self._loose
+        return GazetteerTables(self._forms.table, self.values.table, *rest)
 
     def number(self, category: str, value: str) -> int:
         return self.values.number(value, category=name_key(category))
@@ -170,10 +197,11 @@ class Gazetteer:
             forms += spellings
             numbers += [self.number(category, value)] * len(spellings)
         removals = self.values.table["removals"]
-        for at in range(0, len(forms), self._FORMS_AT_ONCE):
-            part = slice(at, at + self._FORMS_AT_ONCE)
-            found = self._place(forms[part], numbers[part])
-            self._forms.entries["supplied_in"][found] = removals[numbers[part]] + 1
+        for at in range(0, len(forms), FORMS_AT_ONCE):
+            part = slice(at, at + FORMS_AT_ONCE)
+            found, _ = self._place(forms[part], numbers[part])
+            entries = self._forms.entries
+            entries["supplied_in"][found] = removals[entries["column"][found]] + 1
 
     def remove(self, category: str, values: list[str]) -> None:
         numbers = [self.number(category, value) for value in values]
@@ -192,25 +220,39 @@ class Gazetteer:
 
     def count(self, uses: list[Use], times: int) -> None:
         """Count uses, or with a negative number of times, uncount them."""
-        found = self._place([use.form for use in uses], [use.value_number for use in uses])
+        found, whose = self._place([use.form for use in uses], [use.value_number for use in uses])
         counts, inferred = self._forms.entries["uses"], self._forms.entries["inferred_uses"]
-        for at, use in zip(found.tolist(), uses, strict=True):
+        for at, use in zip(found.tolist(), map(uses.__getitem__, whose), strict=True):
             counts[at] += times * use.amount
             if use.is_inferred:
                 inferred[at] = max(0, inferred[at] + times * use.amount)
 
-    def _place(self, forms: list[str], numbers: list[int]) -> Array:
+    def _place(self, forms: list[str], numbers: list[int]) -> tuple[Array, list[int]]:
+        """The entries of some forms, and the form that each belongs to.
+
+        A form has a row with a column per value, and each prefix of it has an empty row. A form
+        with a number has a second row under its literal key, which tells `six` from `6`.
+        """
         if not forms:
-            return np.empty(0, np.int64)
-        keys, prefixes = _form_keys(HYPOTHESIS_BREAK.join(map(to_glyphs, forms)))
+            return np.empty(0, np.int64), []
+        glyphs = HYPOTHESIS_BREAK.join(map(to_glyphs, forms))
+        keys, literals, prefixes = _form_keys(self.lexicon.cells, glyphs)
         self._forms.touch(prefixes)
-        return self._forms.place(keys, np.array(numbers, np.int64))
+        twice = np.flatnonzero(keys != literals)
+        whose = [*range(len(forms)), *twice.tolist()]
+        columns = np.array([numbers[form] for form in whose], np.int64)
+        return self._forms.place(np.concatenate([keys, literals[twice]]), columns), whose
 
     def dump(self) -> Document:
-        return {"forms": self._forms.dump(), "values": self.values.dump()}
+        return {
+            "forms": self._forms.dump(),
+            "values": self.values.dump(),
+            "lexicon": self.lexicon.dump(),
+        }
 
     def restore(self, stored: Document) -> None:
         self.values.restore(stored["values"])
+        self.lexicon = load_lexicon(stored["lexicon"])
         self._forms.restore(stored["forms"], len(self.values))
         table, names = self.values.table, self.values.names
         gone = np.flatnonzero(table["is_removed"])

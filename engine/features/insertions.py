@@ -1,6 +1,6 @@
 """ASR insertions: words that the recogniser is known to offer when nobody said them."""
 
-from sluice.engine.features.utterance import unpack
+from sluice.engine.features.encoding import decode
 from sluice.engine.numeric.hashing import mix
 from sluice.engine.numeric.jit import kernel, no_alloc
 from sluice.engine.numeric.namespaces import INSERTIONS
@@ -10,8 +10,8 @@ from sluice.engine.numeric.tables import Array, add, count
 @kernel
 def count_insertions(cells: Array, heard: bytes, said: bytes, amount: int) -> None:
     """This may add a key for each token that was heard."""
-    spoken = unpack(said, 0).words.tokens
-    for token in unpack(heard, 0).words.tokens:
+    spoken = decode(said, 0).words.tokens
+    for token in decode(heard, 0).words.tokens:
         is_inserted = True
         for other in spoken:
             is_inserted &= other["key"] != token["key"]

@@ -12,19 +12,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sluice.engine.numeric.hashing import name_key
-from sluice.engine.numeric.jit import routine
+from sluice.engine.numeric.hashing import mix, name_key
+from sluice.engine.numeric.jit import no_alloc, routine
 from sluice.engine.numeric.parameters import Positive
 from sluice.engine.numeric.tables import Array
 from sluice.engine.schema.dialogue_acts import read_item
-from sluice.engine.schema.limits import MAX_TOKENS
 from sluice.engine.schema.messages import Example, Hypothesis, Request, heard_texts
+from sluice.engine.text import flags
 from sluice.engine.text.characters import HYPOTHESIS_BREAK, to_glyphs
-from sluice.engine.text.tokenizer import Words, tokenize
+from sluice.engine.text.surface import select
+from sluice.engine.text.tokenizer import Words, any_flagged, wording_key
 
 LOWEST_LOG_RATIO = -30.0  # keeps a hopeless hypothesis above zero, so its logarithm is finite
 
-_CERTAIN = struct.pack("=d", 1.0)
+CERTAIN = struct.pack("=d", 1.0)
 _SIZES = struct.Struct("=iiixxxx")
 
 
@@ -35,6 +36,7 @@ class NbestParameters(NamedTuple):
 
 class Utterance(NamedTuple):
     words: Words
+    asides: Words  # its courtesy. If there is none, even the bounds are not to be read
     shares: Array
     context: Array
     end: int  # where the next utterance starts, in units of eight bytes
@@ -47,12 +49,6 @@ class Sentence(NamedTuple):
     characters: Array
     context: Array
     matches: Array
-
-
-class Sizes(NamedTuple):
-    most_tokens: int  # with one more for each hypothesis's end
-    characters: int
-    context_items: int
 
 
 def hypothesis_shares(nbest: Sequence[Hypothesis], parameters: NbestParameters) -> list[float]:
@@ -89,53 +85,67 @@ def pack_context(context: Sequence[str] | None) -> bytes:
     return b"".join(sorted(set(map(_context_keys, context)))) if context else b""
 
 
-def _assemble(glyphs: bytes, shares: bytes, context: bytes) -> bytes:
+def assemble(glyphs: bytes, shares: bytes, context: bytes) -> bytes:
     sizes = _SIZES.pack(len(shares) >> 3, len(context) >> 3, len(glyphs) >> 2)
     return b"".join((sizes, shares, context, glyphs, b"\0\0\0\0" if len(glyphs) & 4 else b""))
 
 
-def pack_text(text: str, context: Sequence[str] | None) -> bytes:
-    return _assemble(to_glyphs(text), _CERTAIN, pack_context(context))
+def parts_of(packed: bytes) -> tuple[bytes, bytes, bytes]:
+    """What it was assembled from."""
+    hypotheses, keys, length = _SIZES.unpack_from(packed)
+    context = _SIZES.size + 8 * hypotheses
+    glyphs = context + 8 * keys
+    return (
+        packed[glyphs : glyphs + 4 * length],
+        packed[_SIZES.size : context],
+        packed[context:glyphs],
+    )
 
 
 def pack(utterance: Request | Example, parameters: NbestParameters) -> bytes:
+    context = pack_context(utterance.context)
     if not utterance.nbest:
-        return pack_text(heard_texts(utterance)[0], utterance.context)
+        return assemble(to_glyphs(heard_texts(utterance)[0]), CERTAIN, context)
     shares = hypothesis_shares(utterance.nbest, parameters)
     glyphs = HYPOTHESIS_BREAK.join([to_glyphs(entry.text) for entry in utterance.nbest])
-    context = pack_context(utterance.context)
-    return _assemble(glyphs, struct.pack(f"={len(shares)}d", *shares), context)
-
-
-def join(first: bytes, second: bytes) -> bytes | None:
-    """Two texts said one after the other, in the first one's context. None for N-best lists."""
-    glyphs = []
-    for packed in (first, second):
-        hypotheses, keys, length = _SIZES.unpack_from(packed)
-        start = _SIZES.size + 8 * (hypotheses + keys)
-        if hypotheses > 1 or not length:
-            return None
-        glyphs.append(packed[start : start + 4 * length])
-    start = _SIZES.size + len(_CERTAIN)
-    context = first[start : start + 16 * sizes_of(first).context_items]
-    return _assemble(to_glyphs(" ").join(glyphs), _CERTAIN, context)
-
-
-def sizes_of(packed: bytes) -> Sizes:
-    hypotheses, keys, glyphs = _SIZES.unpack_from(packed)
-    return Sizes(min(glyphs, hypotheses * MAX_TOKENS) + hypotheses, glyphs, keys // 2)
+    return assemble(glyphs, struct.pack(f"={len(shares)}d", *shares), context)
 
 
 @routine
-def unpack(packed: bytes, start: int) -> Utterance:
+def unpack(packed: bytes, start: int) -> tuple[Array, Array, Array, int]:
+    """The glyphs, the shares, the context, and where the next utterance starts."""
     halves = np.frombuffer(packed, np.int32)
     shares = start + 2
     context = shares + halves[2 * start]
     glyphs = context + halves[2 * start + 1]
     length = halves[2 * start + 2]
-    return Utterance(
-        tokenize(halves[2 * glyphs : 2 * glyphs + length]),
+    return (
+        halves[2 * glyphs : 2 * glyphs + length],
         np.frombuffer(packed, np.float64)[shares:context],
         np.frombuffer(packed, np.int64)[context:glyphs],
         glyphs + (length + 1) // 2,
     )
+
+
+@routine
+def no_asides(words: Words) -> Words:
+    return Words(words.tokens[:0], words.bounds, words.characters)
+
+
+@routine
+def arrange(words: Words) -> tuple[Words, Words]:
+    """Normalised words without their noise, and the courtesy that was set aside."""
+    noise = flags.DROPPED | flags.ASIDE + len(words.tokens[:0])  # as int64
+    core = select(words, noise, noise ^ noise)
+    if not any_flagged(words.tokens, flags.ASIDE):
+        return core, no_asides(core)
+    return core, select(words, noise, noise & flags.ASIDE)
+
+
+@no_alloc
+def wordings(words: Words, asides: Words) -> tuple[int, int]:
+    """The key of the first hypothesis with its courtesy, and without."""
+    first, bare = words.bounds[0], wording_key(words.tokens, words.bounds[0], words.bounds[1])
+    if not len(asides.tokens) or not asides.bounds[1]:
+        return bare, bare
+    return mix(bare, wording_key(asides.tokens, first, asides.bounds[1])), bare

@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sluice.engine.acts.classifier import ClassifierTables, logits
-from sluice.engine.acts.features import featurize
 from sluice.engine.features.utterance import Sentence, Utterance
 from sluice.engine.numeric.jit import inline, no_alloc, routine
 from sluice.engine.numeric.ops import argmax, highest, softmax, top
@@ -13,6 +11,7 @@ from sluice.engine.numeric.tables import Array, record
 from sluice.engine.numeric.vocabulary import NO_INTENT, RESERVED_INTENTS
 from sluice.engine.pipeline.model import Tables
 from sluice.engine.pipeline.parameters import JointParameters, Parameters
+from sluice.engine.pipeline.reading import Reading
 from sluice.engine.slots.crf.features import token_attributes
 from sluice.engine.slots.inventory import RESERVED_SLOTS
 from sluice.engine.slots.rerank_features import COLUMN, new_workspace
@@ -45,15 +44,6 @@ class Joint(NamedTuple):
 
 
 @routine
-def _intent_logits(intents: ClassifierTables, utterance: Utterance, matches: Array) -> Array:
-    if len(intents.labels) == RESERVED_INTENTS:
-        return np.full(RESERVED_INTENTS, -np.inf)
-    scores = logits(intents, featurize(utterance, matches, intents.parameters.features))
-    scores[NO_INTENT] = -np.inf
-    return scores
-
-
-@routine
 def _contenders(scores: Array, given: int, joint: JointParameters) -> Array:
     """Slots are filled even for speech that is out of scope, so only real intents contend."""
     real, chosen = scores[RESERVED_INTENTS:], np.empty(joint.intents, np.int64)
@@ -80,7 +70,7 @@ def _decode_slots(
     for match in matches:
         first += match["hypothesis"] < hypothesis
         last += match["hypothesis"] <= hypothesis
-    (words, _, context, _), slots, gazetteer = utterance, tables.slots, tables.gazetteer
+    (words, _, _, context, _), slots, gazetteer = utterance, tables.slots, tables.gazetteer
     tokens = hypothesis_tokens(words, hypothesis)
     sentence = Sentence(tokens, words.characters, context, matches[first:last])
     attributes = token_attributes(slots.inventory, parameters.slots.crf, sentence)
@@ -145,12 +135,10 @@ def _weigh_hypotheses(
 
 
 @routine
-def decode_jointly(
-    tables: Tables, parameters: Parameters, utterance: Utterance, matches: Array, given: int
-) -> Joint:
+def decode_jointly(tables: Tables, parameters: Parameters, reading: Reading, given: int) -> Joint:
     """`given` is the intent to decode slots under, or ANY_INTENT to weigh the likeliest few."""
+    utterance, matches, scores, _ = reading
     joint, shares = parameters.joint, utterance.shares
-    scores = _intent_logits(tables.intents, utterance, matches)
     contenders = _contenders(scores, given, joint)
     has_slots = len(tables.slots.inventory.slots) > RESERVED_SLOTS
     heard, longest = np.empty(joint.hypotheses if has_slots else 1, np.int64), 0

@@ -5,29 +5,32 @@ import numpy as np
 from sluice.engine.abstention.features import AbstentionParameters, ScopeFeatures, scope_score
 from sluice.engine.abstention.threshold import threshold_for
 from sluice.engine.acts.classifier import NO_VALUE, ItemTables, score_items
-from sluice.engine.features.gazetteer import MENTION, UNLISTED, find_matches
+from sluice.engine.features.gazetteer import MENTION, UNLISTED
 from sluice.engine.features.insertions import are_insertions
-from sluice.engine.features.utterance import Utterance, unpack
+from sluice.engine.features.utterance import Utterance
 from sluice.engine.numeric.jit import Box, kernel, no_alloc, routine
 from sluice.engine.numeric.ops import sigmoid, top
-from sluice.engine.numeric.tables import Array
+from sluice.engine.numeric.tables import Array, count
 from sluice.engine.numeric.vocabulary import OUT_OF_SCOPE, RESERVED_INTENTS
 from sluice.engine.pipeline import output
 from sluice.engine.pipeline.joint import Joint, decode_jointly
+from sluice.engine.pipeline.joints import find_joints
 from sluice.engine.pipeline.marginals import find_slots
 from sluice.engine.pipeline.model import Tables
 from sluice.engine.pipeline.parameters import Parameters
+from sluice.engine.pipeline.reading import read
 from sluice.engine.schema.results import INTENTS_LISTED
 from sluice.engine.slots.rerank_features import COLUMN
-from sluice.engine.text.tokenizer import Words, hypothesis_tokens, wording_key
+from sluice.engine.text.characters import SOFT
+from sluice.engine.text.tokenizer import hypothesis_tokens, token_count
 
 
 @no_alloc
 def score_scope(
-    tables: Tables, parameters: AbstentionParameters, words: Words, joint: Joint
+    tables: Tables, parameters: AbstentionParameters, utterance: Utterance, joint: Joint
 ) -> tuple[float, ScopeFeatures]:
     """How like the leading intent's examples the utterance is."""
-    branch = joint.branches[joint.leading]
+    branch, words = joint.branches[joint.leading], utterance.words
     intent, hypothesis = tables.intents.labels[branch["intent"]], branch["hypothesis"]
     features = joint.candidates.features[branch["best"]]
     tokens = words.tokens[words.bounds[hypothesis] : words.bounds[hypothesis + 1]]
@@ -35,7 +38,16 @@ def score_scope(
     if branch["has_slots"]:
         fillers = features[COLUMN.filler_words] / (len(tokens) + 1)
     logit, known = branch["logit"], features[COLUMN.known]
-    return scope_score(tables.word_counts, parameters, intent["key"], tokens, logit, known, fillers)
+    return scope_score(
+        tables.word_counts,
+        parameters,
+        intent["key"],
+        tokens,
+        utterance.context,
+        logit,
+        known,
+        fillers,
+    )
 
 
 @routine
@@ -65,6 +77,11 @@ def _find_items(
     return found
 
 
+@routine
+def _offsets(tokens: Array) -> list[tuple[int, int]]:
+    return [(token["start"] + 0, token["end"] + 0) for token in tokens if token["kind"] != SOFT]
+
+
 @kernel
 def box_model(tables: Tables, parameters: Parameters) -> Box:
     return Box((tables, parameters))  # type: ignore[no-untyped-call]
@@ -76,19 +93,25 @@ def understand(model: Box, packed: bytes, given: int) -> list[output.Parse]:
     tables, parameters = model.contents
     parses, order, start = [], np.empty(INTENTS_LISTED, np.int64), 0
     while 8 * start < len(packed):
-        utterance = unpack(packed, start)
+        reading = read(tables, parameters.reading, packed, start)
+        utterance, matches, _, wordings = reading
         words, start = utterance.words, utterance.end
-        matches = find_matches(tables.gazetteer, words)
-        joint = decode_jointly(tables, parameters, utterance, matches, given)
+        joint = decode_jointly(tables, parameters, reading, given)
         real = joint.intents[RESERVED_INTENTS:]
         intents = [(RESERVED_INTENTS + at, real[at]) for at in order[: top(real, 0.0, order)]]
         slots, mentions = find_slots(tables, parameters.marginals, words, joint)
         items = _find_items(tables.items, tables.word_counts, utterance, matches, mentions)
-        score, _ = score_scope(tables, parameters.abstention, words, joint)
+        score, _ = score_scope(tables, parameters.abstention, utterance, joint)
         examples = tables.intents.labels[joint.branches[joint.leading]["intent"]]["support"]
         is_in_scope = len(intents) > 0 and intents[0][1] > joint.intents[OUT_OF_SCOPE]
         abstains = not (is_in_scope and score >= threshold_for(tables.threshold, examples))
         hypothesis = joint.branches[joint.answer]["hypothesis"]
-        wording = wording_key(words.tokens, 0, words.bounds[1])
-        parses.append((wording, score, (hypothesis, abstains, intents, slots, items)))
+        joints = find_joints(tables, parameters.segments, reading, hypothesis, score)
+        length = fillers = token_count(words, hypothesis)
+        for mention in mentions:
+            fillers -= mention["end"] - mention["start"]
+        evidence = score, joint.branches[joint.leading]["logit"], length, fillers
+        is_pinned = count(tables.pins, wordings[0]) or count(tables.pins, wordings[1])
+        wording = wordings, _offsets(words.tokens[: words.bounds[1] if is_pinned else 0])
+        parses.append((wording, evidence, joints, (hypothesis, abstains, intents, slots, items)))
     return parses

@@ -13,7 +13,9 @@ from sluice.engine.pipeline.output import LEAST_LISTED, FoundSlot, found_value, 
 from sluice.engine.pipeline.parameters import CalibrationFeatures, MarginalParameters
 from sluice.engine.slots.bio import SPAN, has_span, spans_of
 from sluice.engine.slots.inventory import resolve
-from sluice.engine.text.tokenizer import Words, token_count, wording_key
+from sluice.engine.slots.language_models import novelty
+from sluice.engine.text.flags import CORRECTED, DOUBTFUL
+from sluice.engine.text.tokenizer import Words, any_flagged, token_count, wording_key
 
 ALTERNATIVES_LISTED = 4
 # The options for a slot of the answer: its own value, no value, and then each other value.
@@ -40,33 +42,67 @@ def _counterpart(spans: Array, span: Struct, answer: Array) -> int:
 
 
 @no_alloc
-def _mention(tables: Tables, words: Words, hypothesis: int, span: Struct, out: Struct) -> None:
-    inventory, offset = tables.slots.inventory, words.bounds[hypothesis]
-    wording = wording_key(words.tokens, offset + span["start"], offset + span["end"])
-    number = resolve(inventory, tables.gazetteer, span["slot"], wording).value_number
-    out["category"], out["value_number"] = inventory.slots[span["slot"]]["key"], number
-    out["value_key"] = wording if number == UNLISTED else tables.gazetteer.values[number]["key"]
+def _mention(
+    tables: Tables, words: Words, hypothesis: int, span: Struct, open_slot: float, out: Struct
+) -> None:
+    inventory, offset, gazetteer = (
+        tables.slots.inventory,
+        words.bounds[hypothesis],
+        tables.gazetteer,
+    )
+    start, end, slot = (
+        offset + span["start"],
+        offset + span["end"],
+        inventory.slots[span["slot"]]["key"],
+    )
+    tokens = words.tokens[start:end]
+    value = resolve(inventory, gazetteer, tables.crf.weights.cells, span["slot"], tokens)
+    number = value.value_number
+    if value.is_loose and not value.is_supplied:
+        # With no list, `six` stays as it was said, and `Daniela` is no slip for `Daniel`.
+        may_be_new = any_flagged(tokens, DOUBTFUL) and novelty(tables.slots.words, slot) > open_slot
+        number = UNLISTED if may_be_new or not any_flagged(tokens, CORRECTED) else number
+    out["category"], out["value_number"] = slot, number
+    out["value_key"] = (
+        wording_key(words.tokens, start, end)
+        if number == UNLISTED
+        else gazetteer.values[number]["key"]
+    )
     out["hypothesis"], out["start"], out["end"] = hypothesis, span["start"], span["end"]
+    out["uses"], out["is_supplied"] = value.uses, value.is_supplied
+    out["p"] = gazetteer.loose if value.is_loose and number != UNLISTED else 1.0
 
 
 @routine
 def _marginalize(
-    tables: Tables, words: Words, joint: Joint, answer: Array, span: Struct, negligible: float
+    tables: Tables,
+    words: Words,
+    joint: Joint,
+    answer: Array,
+    span: Struct,
+    parameters: MarginalParameters,
 ) -> tuple[Array, Array]:
     """The options for one span of the answer, and the mass of the candidates that take each."""
     tags, probabilities, size = joint.candidates.tags, joint.probabilities, _OTHERS
     options, masses = np.empty(len(tags) + _OTHERS, MENTION), np.zeros(len(tags) + _OTHERS)
     spans, hypothesis = np.empty(tags.shape[1], SPAN), joint.branches[joint.answer]["hypothesis"]
-    _mention(tables, words, hypothesis, span, options[_OWN])
+    _mention(tables, words, hypothesis, span, parameters.open_slot, options[_OWN])
     for branch in joint.branches:
         for row in range(branch["first"], branch["last"]):
-            if probabilities[row] < negligible:
+            if probabilities[row] < parameters.negligible:
                 continue
             tagging, option = tags[row, : token_count(words, branch["hypothesis"])], _OWN
             if branch["hypothesis"] != hypothesis or not has_span(tagging, span):
                 at, option = _counterpart(spans[: spans_of(tagging, spans)], span, answer), _ABSENT
                 if at >= 0:
-                    _mention(tables, words, branch["hypothesis"], spans[at], options[size])
+                    _mention(
+                        tables,
+                        words,
+                        branch["hypothesis"],
+                        spans[at],
+                        parameters.open_slot,
+                        options[size],
+                    )
                     option = _first_alike(options, size)
                     size += option == size
             masses[option] += probabilities[row]
@@ -104,17 +140,20 @@ def find_slots(
     tables: Tables, parameters: MarginalParameters, words: Words, joint: Joint
 ) -> tuple[list[FoundSlot], Array]:
     """Also returns the slots as mentions, for the act model."""
-    branch, (weights, smoothing, negligible) = joint.branches[joint.answer], parameters
+    branch, (weights, smoothing, _, _) = joint.branches[joint.answer], parameters
     tags = joint.candidates.tags[branch["best"], : token_count(words, branch["hypothesis"])]
     answer, order = np.empty(len(tags), SPAN), np.empty(ALTERNATIVES_LISTED, np.int64)
     answer = answer[: spans_of(tags, answer)]
     doubt = 0.0 if branch["intent"] == NO_INTENT else 1.0 - joint.intents[branch["intent"]]
     slots, mentions = [], np.empty(len(answer), MENTION)
     for place, span in enumerate(answer):
-        options, masses = _marginalize(tables, words, joint, answer, span, negligible)
-        mass, is_known = min(masses[_OWN], 1.0), options[_OWN]["value_number"] != UNLISTED
+        options, masses = _marginalize(tables, words, joint, answer, span, parameters)
+        mass, is_known = (
+            min(masses[_OWN], 1.0),
+            options[_OWN]["uses"] > 0 or options[_OWN]["is_supplied"],
+        )
         features = calibration_features(mass, is_known, doubt, tables.crf.maturity, smoothing)
-        options[_OWN]["p"] = p = min(mass, sigmoid(dot(weights, features)))
+        options[_OWN]["p"] = p = options[_OWN]["p"] * min(mass, sigmoid(dot(weights, features)))
         mentions[place], alternatives = options[_OWN], []
         _discount(masses, mass, p)
         for at in order[: top(masses[_ABSENT:], LEAST_LISTED, order)]:

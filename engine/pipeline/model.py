@@ -1,6 +1,6 @@
 """Everything that a parse reads. The learner changes it in place; a snapshot holds a copy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Self
 
@@ -9,13 +9,24 @@ import msgspec
 from sluice.engine.abstention.threshold import Threshold
 from sluice.engine.acts.classifier import Classifiers, ClassifierTables, ItemClassifiers, ItemTables
 from sluice.engine.features.gazetteer import Gazetteer, GazetteerTables
+from sluice.engine.features.spellings import Spellings, SpellingTables
 from sluice.engine.numeric.parameters import dump_parameters, load_parameters
 from sluice.engine.numeric.tables import Array, Counts, Document
 from sluice.engine.pipeline.parameters import DEFAULTS, Parameters
 from sluice.engine.pipeline.pins import Pins
+from sluice.engine.schema.messages import Change, Settings, SettingsChange
 from sluice.engine.slots.crf.lattice import Crf, CrfTables
 from sluice.engine.slots.model import SlotModel, SlotTables
+from sluice.engine.text.lexicon import lexicon_of, load_lexicon
 from sluice.state.errors import StateError
+
+DEFAULT_LANGUAGE = "en"
+
+
+def language_of(changes: Iterable[Change]) -> str:
+    """The language that they leave set. A model reads all of its examples in that one."""
+    named = [change.settings.language for change in changes if isinstance(change, SettingsChange)]
+    return next(filter(None, reversed(named)), DEFAULT_LANGUAGE)
 
 
 @contextmanager
@@ -31,16 +42,18 @@ class Tables(NamedTuple):
     """The model as compiled code sees it."""
 
     gazetteer: GazetteerTables
+    spellings: SpellingTables
     intents: ClassifierTables
     items: ItemTables
     slots: SlotTables
     word_counts: Array
     crf: CrfTables
     threshold: Threshold
+    pins: Array  # the number of them for each wording
 
 
 class Fitted(NamedTuple):
-    """What a rebuild fits. It never changes afterwards."""
+    """What a rebuild fits. Only a retraction changes it afterwards."""
 
     crf: Crf = Crf()
     threshold: Threshold = Threshold()
@@ -55,9 +68,13 @@ class Fitted(NamedTuple):
 
 
 class Model:
-    def __init__(self, parameters: Parameters = DEFAULTS) -> None:
-        self.parameters = parameters
-        self.gazetteer = Gazetteer()
+    def __init__(
+        self, parameters: Parameters = DEFAULTS, language: str | None = DEFAULT_LANGUAGE
+    ) -> None:
+        """With no language, the lexicon is left empty for `load`."""
+        self.parameters, self.language, self.settings = parameters, language, Settings()
+        lexicon = load_lexicon(b"") if language is None else lexicon_of(language)
+        self.gazetteer, self.spellings = Gazetteer(lexicon, parameters.reading.loose), Spellings()
         self.intents = Classifiers(parameters.intents)
         self.items = ItemClassifiers(parameters.items, parameters.item_values)
         self.slots = SlotModel(parameters.slots)
@@ -70,13 +87,24 @@ class Model:
         """The arrays as they are now. Learning may replace any of them."""
         classifiers, (crf, threshold) = (self.intents.tables, self.items.item_tables), self.fitted
         counts = self.slots.tables, self.word_counts.cells
-        return Tables(self.gazetteer.tables, *classifiers, *counts, crf.tables, threshold)
+        return Tables(
+            self.gazetteer.tables,
+            self.spellings.tables,
+            *classifiers,
+            *counts,
+            crf.tables,
+            threshold,
+            self.pins.counts.cells,
+        )
 
     def dump(self) -> Document:
         """These keys, and those of the parts, are the stored format."""
         return {
             "parameters": dump_parameters(self.parameters),
+            "language": self.language,
+            "settings": msgspec.to_builtins(self.settings),
             "gazetteer": self.gazetteer.dump(),
+            "spellings": self.spellings.dump(),
             "intents": self.intents.dump(),
             "items": self.items.dump(),
             "slots": self.slots.dump(),
@@ -87,7 +115,10 @@ class Model:
 
     @classmethod
     def load(cls, stored: Document) -> Self:
-        model = cls(load_parameters(Parameters, stored["parameters"]))
+        model = cls(load_parameters(Parameters, stored["parameters"]), None)
+        model.language = msgspec.convert(stored["language"], str)
+        model.settings = msgspec.convert(stored["settings"], Settings)
+        model.spellings.restore(stored["spellings"])
         model.gazetteer.restore(stored["gazetteer"])
         model.intents.restore(stored["intents"])
         model.items.restore(stored["items"])

@@ -24,7 +24,13 @@ FoundSlot = tuple[int, FoundValue, list[FoundValue]]  # a slot, its value, and t
 FoundItem = tuple[int, FoundValue]
 # The hypothesis that the slots are in, whether to abstain, the intents, the slots and the items.
 Answer = tuple[int, bool, list[tuple[int, float]], list[FoundSlot], list[FoundItem]]
-Parse = tuple[int, float, Answer]  # after the first hypothesis's wording, and the scope score
+# The first hypothesis's wordings, and if one is pinned, the offsets of its words.
+Wording = tuple[tuple[int, int], list[tuple[int, int]]]
+# Where one request may end and the next start, whether a word joins them, whether examples start
+# as the next does, and how many have these two words side by side.
+Joint = tuple[int, int, bool, bool, int]
+Evidence = tuple[float, float, int, int]  # the scope score, the logit, the words and the fillers
+Parse = tuple[Wording, Evidence, list[Joint], Answer]
 _NOWHERE = -1  # the hypothesis of no value
 
 _BY_P = attrgetter("p")
@@ -51,6 +57,8 @@ def result_of(answer: Answer, request: Request, model: Model, version: int) -> R
     for intent, p in found_intents:
         intents.append(IntentScore(model.intents.labels.names[intent], p))
     for slot, (number, _, start, end, p), rivals in found_slots:
+        if model.parameters.reading.normalizes:
+            start, end = model.slots.marks.widen(texts[chosen], start, end)
         value = texts[chosen][start:end] if number == UNLISTED else values[number]
         slots.append(SlotValue(model.slots.inventory.slots.names[slot], value, start, end, p, []))
         for rival in rivals:
@@ -63,7 +71,7 @@ def result_of(answer: Answer, request: Request, model: Model, version: int) -> R
             continue
         acts[act] = max(p, acts.get(act, 0.0))
     ranked = sorted(starmap(ActScore, acts.items()), key=_BY_P, reverse=True) if acts else []
-    best = None if abstains else intents[0]
+    best = None if abstains or intents[0].p < (model.settings.min_confidence or 0) else intents[0]
     return Result(request.id, version, texts[chosen], best, intents, slots, ranked, request.meta)
 
 

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from sluice.engine.abstention.features import AbstentionParameters
 from sluice.engine.acts.classifier import FOR_INTENTS, ClassifierParameters
 from sluice.engine.acts.delexicalize import ValueWeights
+from sluice.engine.features.correction import CorrectionParameters
 from sluice.engine.features.utterance import NbestParameters
 from sluice.engine.numeric.parameters import Count, Positive, Share, Size, Weight
 from sluice.engine.slots.model import SlotParameters
@@ -18,6 +19,33 @@ from sluice.engine.slots.reranker import RerankerParameters, Search
 Ranking = Literal["full", "crf", "hdpsm"]
 _BASELINES = {"crf": ["crf"], "hdpsm": ["content_hdpsm", "filler_hdpsm"]}
 _BASELINE_SEARCH = Search(paths=5, beam=1e6, edits=0)  # the paper's N, and the CRF's paths alone
+
+
+class ReadingParameters(NamedTuple):
+    normalizes: Count = 1  # zero for a model that was trained on the tokeniser's own tokens
+    correction: CorrectionParameters = CorrectionParameters()
+    loose: Share = 0.85  # multiplies the probability of a value that is not written as it is listed
+
+
+class CutFeatures(NamedTuple):
+    """What says that two pieces of an utterance are two requests. The defaults are fitted."""
+
+    bias: Weight = -12.31
+    weaker_logit: Weight = 0.14  # of the two pieces' intents
+    stronger_logit: Weight = 0.63
+    joined_logit: Weight = -0.85  # of the intent of both together
+    probability: Weight = 5.71  # of the less sure piece's intent
+    length: Weight = 3.74  # the log of the shorter piece's words
+    fillers: Weight = 0.94  # the fewest words outside slots: a bare value is no request
+    value_across: Weight = -1.71  # the probability of a slot that the cut would divide
+    joining_word: Weight = 2.51  # and not only a pause
+    opens: Weight = 1.07  # some example starts as the second piece does
+    seen_inside: Weight = -1.44  # the log of the examples that have the words at the cut
+
+
+class SegmentParameters(NamedTuple):
+    weights: CutFeatures = CutFeatures()
+    joints: Count = 8  # that are tried; bounds the work on a long list
 
 
 class JointParameters(NamedTuple):
@@ -51,10 +79,12 @@ class MarginalParameters(NamedTuple):
     weights: CalibrationFeatures = CalibrationFeatures()
     smoothing: Positive = 1e-3  # keeps the log odds finite
     negligible: Share = 1e-4  # a less likely candidate is not worth looking through
+    open_slot: Share = 0.7  # of whose values were new; a word like one of them is likely new too
 
 
 class Parameters(NamedTuple):
     nbest: NbestParameters = NbestParameters()
+    reading: ReadingParameters = ReadingParameters()
     intents: ClassifierParameters = FOR_INTENTS
     items: ClassifierParameters = ClassifierParameters()
     item_values: ValueWeights = ValueWeights()
@@ -63,6 +93,7 @@ class Parameters(NamedTuple):
     joint: JointParameters = JointParameters()
     marginals: MarginalParameters = MarginalParameters()
     abstention: AbstentionParameters = AbstentionParameters()
+    segments: SegmentParameters = SegmentParameters()
 
     def ranked_by(self, ranking: Ranking, candidates: int | None) -> "Parameters":
         """The baselines rank only the CRF's N best paths, by its score or by equation 3."""

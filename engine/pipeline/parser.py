@@ -16,8 +16,9 @@ from sluice.engine.numeric.vocabulary import OUT_OF_SCOPE
 from sluice.engine.pipeline.joint import ANY_INTENT
 from sluice.engine.pipeline.kernel import box_model, understand
 from sluice.engine.pipeline.model import Model, Tables, refusing_damage
-from sluice.engine.pipeline.output import Parse, result_of
+from sluice.engine.pipeline.output import Evidence, Joint, Parse, result_of
 from sluice.engine.pipeline.parameters import DEFAULTS, Parameters, Ranking
+from sluice.engine.pipeline.segments import Piece, with_segments
 from sluice.engine.schema.messages import Request
 from sluice.engine.schema.results import Result
 
@@ -27,12 +28,12 @@ BATCH = 128  # requests for one call of the kernel: enough to outlast a thread's
 @cache
 def _box_model() -> Callable[[Tables, Parameters], Box]:
     """Every model has the same types, and numba's check of them would slow learning by a tenth."""
-    return box_model.compile((typeof(Model().tables), typeof(DEFAULTS)))  # type: ignore
+    return box_model.compile((typeof(Model(language=None).tables), typeof(DEFAULTS)))  # type: ignore
 
 
 def warm_up() -> None:
     """Load or compile the kernels now, so that no request waits for it."""
-    Parser(Model()).parse(Request(""))
+    Parser(Model(language=None)).parse(Request(""))
 
 
 class Parser:
@@ -58,9 +59,14 @@ class Parser:
             parses = pool.map(lambda packed: understand(self._box(), packed, ANY_INTENT), batches)
             return list(map(self._result, requests, (parse for batch in parses for parse in batch)))
 
+    def parse_whole(self, request: Request) -> tuple[Result, Evidence, list[Joint]]:
+        """As one request, with the places where it might be several."""
+        [parse] = self._understand(pack(request, self.model.parameters.nbest))
+        return self._whole(request, parse)
+
     def scope_score(self, request: Request) -> float:
         """How like the examples a request is, on the scale of the threshold for abstaining."""
-        [(_, score, _)] = self._understand(self._pack([request]))
+        [(_, (score, *_), _, _)] = self._understand(self._pack([request]))
         return score
 
     def labels(self) -> dict[str, list[str]]:
@@ -97,11 +103,22 @@ class Parser:
         return understand(boxed, packed, intent)
 
     def _result(self, request: Request, parse: Parse) -> Result:
-        (wording, _, answer), model = parse, self.model
-        if wording not in model.pins.by_wording or not (pin := model.pins.find(wording, request)):
-            return result_of(answer, request, model, self.version)
+        result, evidence, joints = self._whole(request, parse)
+        if not joints:
+            return result
+
+        def parse_piece(text: str) -> tuple[Result, Evidence]:
+            return self.parse_whole(Request(text, context=request.context))[:2]
+
+        weights = self.model.parameters.segments.weights
+        return with_segments(Piece(0, result, evidence), joints, parse_piece, weights)
+
+    def _whole(self, request: Request, parse: Parse) -> tuple[Result, Evidence, list[Joint]]:
+        ((wordings, words), evidence, joints, answer), model = parse, self.model
+        if not model.pins.by_wording or not (pin := model.pins.find(wordings, request)):
+            return result_of(answer, request, model, self.version), evidence, joints
         # The models fill in only what the pin leaves unsaid, under the pin's intent.
         if pin.intent is not None and pin.intent != OUT_OF_SCOPE:
-            [(_, _, answer)] = self._understand(self._pack([request]), pin.intent)
+            [(*_, answer)] = self._understand(self._pack([request]), pin.intent)
         result = result_of(answer, request, model, self.version)
-        return pin.overrule(result, request, model.intents.labels.names)
+        return pin.overrule(result, request, words, model.intents.labels.names), evidence, []

@@ -181,7 +181,8 @@ class LiveModel:
             self.journal.close()
 
     def _is_outdated(self) -> bool:
-        return self._learner.model.parameters != DEFAULTS
+        model = self._learner.model
+        return model.parameters != DEFAULTS or model.settings.language not in (None, model.language)
 
     def _stamp(self) -> Stamp:
         totals = self.journal.totals
@@ -194,7 +195,10 @@ class LiveModel:
             learner, stamp = resume(self.folder, self.journal) or (None, None)
             held = learner and stamp and (stamp.crf_version, learner.model.parameters)
             if not learner or held != (self.crf_version, spoilt.parameters):
-                learner = replay(Learner(Model(spoilt.parameters)), Backlog.after(0, self.journal))
+                learner = replay(
+                    Learner(Model(spoilt.parameters, spoilt.language)),
+                    Backlog.after(0, self.journal),
+                )
                 learner.install(spoilt.fitted)
         self._serve(learner)
         self.unsaved_seconds = time.thread_time() - start

@@ -44,6 +44,9 @@ class Recorder:
                 case ValueChange() as change:
                     self.journal.add_values(self._step(came, change=change), body_of(change))
                     return self._receipt("values", None)
+                case messages.SettingsChange() as change:
+                    self.journal.add_values(self._step(came, change=change), body_of(change))
+                    return self._receipt("settings", None)
                 case messages.Retraction(retract=id):
                     return self._retract(id, came)
                 case Amendment() as amendment:

@@ -5,6 +5,7 @@ so that no path is built for good input.
 """
 
 import math
+import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
@@ -22,6 +23,9 @@ T = TypeVar("T")
 
 SILENCE = (Hypothesis(""),)
 _ROUNDED_ONE = 1.001  # Recognisers that sum in single precision report a little over 1.
+
+
+_LANGUAGE_TAG = re.compile(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{2,8}){0,3}")
 
 
 def expected(field: str, what: str, value: object) -> MessageError:
@@ -117,6 +121,20 @@ def read_flag(value: object, field: str) -> bool:
     if not isinstance(value, bool):
         raise expected(field, "true or false, without quotes", value)
     return value
+
+
+def read_probability(value: object, field: str) -> float:
+    if (number := _number(value)) is None or not 0 <= number <= 1:
+        raise expected(field, "a number from 0 to 1", value)
+    return float(number)
+
+
+def read_language(value: object, field: str) -> str:
+    """A BCP 47 tag in its usual case, such as `pt-BR` or `zh-Hant`."""
+    if not isinstance(value, str) or not _LANGUAGE_TAG.fullmatch(value):
+        raise expected(field, 'a language tag such as "en", "de" or "pt-BR"', value)
+    language, *rest = value.replace("_", "-").split("-")
+    return "-".join([language.lower(), *(p.title() if len(p) == 4 else p.upper() for p in rest)])
 
 
 def _entries(

@@ -67,6 +67,17 @@ class ValueChange(_Frozen, frozen=True):
     remove_values: dict[str, tuple[str, ...]] = {}
 
 
+class Settings(_Frozen, frozen=True):
+    """A key that is None is left as it was."""
+
+    language: str | None = None
+    min_confidence: float | None = None
+
+
+class SettingsChange(_Frozen, frozen=True):
+    settings: Settings
+
+
 class Retraction(_Frozen, frozen=True):
     retract: str
 
@@ -77,8 +88,8 @@ class Skipped(_Frozen, frozen=True):
 
 LABELS = ("intent", "out_of_scope", "slots", "acts")
 
-Change = Example | ValueChange  # what the models learn from
-Message = Request | Example | Amendment | ValueChange | Retraction | Skipped
+Change = Example | ValueChange | SettingsChange  # what the models learn from
+Message = Request | Example | Amendment | ValueChange | SettingsChange | Retraction | Skipped
 
 
 def heard_texts(utterance: Request | Example) -> list[str]:
@@ -93,7 +104,7 @@ def said_text(utterance: Request | Example) -> str:
     return heard_texts(utterance)[0] if utterance.text is None else utterance.text
 
 
-def to_wire(message: Request | Example | ValueChange | Retraction) -> dict[str, Any]:
+def to_wire(message: Request | Change | Retraction) -> dict[str, Any]:
     """The message as the contract spells it, which `validation.read_message` reads back."""
     wire: dict[str, Any] = msgspec.to_builtins(message)
     if isinstance(message, Example) and wire.keys().isdisjoint(LABELS):

@@ -36,6 +36,15 @@ class ActScore(msgspec.Struct, frozen=True, gc=False):
     p: float
 
 
+class Segment(msgspec.Struct, frozen=True, gc=False):
+    """One of several requests in an utterance. Every offset indexes the whole text."""
+
+    start: int
+    end: int
+    intent: IntentScore
+    slots: list[SlotValue]
+
+
 class Result(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="kind", tag="result"):
     """One parse. `intent` is None when Sluice abstains; spans index `text`."""
 
@@ -47,6 +56,9 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="kind", 
     slots: list[SlotValue]
     acts: list[ActScore]
     meta: Any = None
+    segments: list[Segment] | None = (
+        None  # if there are several; the intent and slots are the first's
+    )
 
     def to_dict(self) -> dict[str, Any]:
         result: dict[str, Any] = msgspec.to_builtins(self)

@@ -15,6 +15,8 @@ from sluice.engine.schema.messages import (
     Message,
     Request,
     Retraction,
+    Settings,
+    SettingsChange,
     Skipped,
     Slot,
     ValueChange,
@@ -30,6 +32,11 @@ _EXAMPLE_KEYS: dict[str, Callable[[object], Any]] = {
     "slots": fields.read_slots,
     "acts": lambda value: fields.read_items(value, "acts"),
     "pin": lambda value: fields.read_flag(value, "pin"),
+}
+
+_SETTINGS: dict[str, Callable[[object, str], Any]] = {
+    "language": fields.read_language,
+    "min_confidence": fields.read_probability,
 }
 
 # The first byte of a msgpack map or array. No JSON text starts with one of these.
@@ -153,6 +160,9 @@ def _reader_for(data: Mapping[str, Any]) -> Callable[[Mapping[str, Any]], Messag
         return _retraction
     if get("values") is not None or get("remove_values") is not None:
         return _value_change
+    # An utterance may have a key of this name for its sender's own use.
+    if get("settings") is not None and get("text") is None and get("nbest") is None:
+        return _settings_change
     for label in LABELS:
         if get(label) is not None:
             return _example
@@ -196,17 +206,28 @@ def _retraction(data: Mapping[str, Any]) -> Retraction:
         raise fields.expected(
             "retract", 'an example\'s id, as in {"retract": "u1"}', data["retract"]
         )
-    _check_alone(data, "retract", ("text", "nbest", *LABELS, "values", "remove_values"))
+    _check_alone(data, "retract", ("text", "nbest", *LABELS, "values", "remove_values", "settings"))
     return Retraction(id)
 
 
 def _value_change(data: Mapping[str, Any]) -> ValueChange:
     field = "remove_values" if data.get("values") is None else "values"
-    _check_alone(data, field, ("text", "nbest", *LABELS))
+    _check_alone(data, field, ("text", "nbest", *LABELS, "settings"))
     return ValueChange(
         fields.read_categories(data.get("values"), "values", fields.read_values),
         fields.read_categories(data.get("remove_values"), "remove_values", fields.read_removed),
     )
+
+
+def _settings_change(data: Mapping[str, Any]) -> SettingsChange:
+    _check_alone(data, "settings", LABELS)
+    if not isinstance(given := data["settings"], Mapping):
+        raise fields.expected("settings", 'an object such as {"language": "en"}', given)
+    for key in given:
+        if key not in _SETTINGS:
+            raise fields.expected("settings", f"only {' and '.join(_SETTINGS)}", key)
+    read = {key: _SETTINGS[key](value, f"settings.{key}") for key, value in given.items()}
+    return SettingsChange(Settings(**read))
 
 
 def _example_id(data: Mapping[str, Any], field: str) -> str | None:

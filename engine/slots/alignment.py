@@ -8,13 +8,12 @@ from typing import Literal, NamedTuple
 
 from rapidfuzz import fuzz
 
-from sluice.engine.features.gazetteer import Mention
+from sluice.engine.features.encoding import Reading, read_glyphs
+from sluice.engine.features.gazetteer import Gazetteer, Mention
 from sluice.engine.numeric.hashing import name_key
-from sluice.engine.numeric.tables import Array
 from sluice.engine.schema.dialogue_acts import read_item
 from sluice.engine.schema.messages import Example
-from sluice.engine.text.characters import SOFT
-from sluice.engine.text.tokenizer import tokens_of
+from sluice.engine.text.characters import to_labelled_glyphs
 
 LIKENESS = 70  # per cent of characters shared: `center` for centre, `Anděla` for Anděl
 SHORTEST_ALIKE = 4  # shorter words resemble each other by chance
@@ -29,6 +28,7 @@ class Aligned(NamedTuple):
     slot: str
     value: str | None  # None where the label gave only a span, whose words are then the value
     found_by: FoundBy = "label"
+    label: tuple[int, int] | None = None  # its offsets, which may take in marks beside the words
 
 
 class Alignment(NamedTuple):
@@ -37,14 +37,14 @@ class Alignment(NamedTuple):
 
 
 class _Text:
-    def __init__(self, text: str, tokens: Array, matches: list[Mention]) -> None:
+    def __init__(self, text: str, reading: Reading, gazetteer: Gazetteer) -> None:
         self.text, self.matches = text, defaultdict[int, list[Mention]](list)
+        self._gazetteer, (_, tokens, matches, _) = gazetteer, reading
         for match in matches:
             self.matches[match.value_key].append(match)
         self.keys: list[int] = tokens["key"].tolist()
         self.starts: list[int] = tokens["start"].tolist()
         self.ends: list[int] = tokens["end"].tolist()
-        self.soft: list[bool] = (tokens["kind"] == SOFT).tolist()
         self.spans: list[Aligned] = []
         self._taken = [False] * len(tokens)
 
@@ -59,45 +59,64 @@ class _Text:
         return True
 
     def windows(self, size: int) -> Iterator[tuple[int, int]]:
-        """Free runs of this many spoken words."""
-        words = [at for at, soft in enumerate(self.soft) if not soft]
-        for start, last in zip(words, words[size - 1 :], strict=False):
-            if size and self.is_free(start, last + 1):
-                yield start, last + 1
+        """Free runs of this many words."""
+        for start in range(len(self.keys) - size + 1):
+            if self.is_free(start, start + size):
+                yield start, start + size
 
-    def spoken(self, start: int, end: int) -> list[int]:
-        return [self.keys[at] for at in range(start, end) if not self.soft[at]]
+    def keys_of(self, value: str) -> list[int]:
+        glyphs = to_labelled_glyphs(value, [(0, len(value))])
+        keys: list[int] = read_glyphs(self._gazetteer, glyphs).tokens["key"].tolist()
+        return keys
 
     def surface(self, start: int, end: int) -> str:
         return self.text[self.starts[start] : self.ends[end - 1]]
 
 
+def labelled_ranges(example: Example, text: str) -> list[tuple[int, int]]:
+    """The spans, and the first place where the text has each other value as whole words."""
+    ranges = [(s.start, s.end or 0) for s in example.slots or () if s.start is not None]
+    for _, value in _unplaced(example):
+        start = text.lower().find(value.lower())
+        end = start + len(value)
+        is_whole = not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum())
+        if is_whole and start >= 0 and text[start:end].lower() == value.lower():
+            ranges.append((start, end))
+    return ranges
+
+
+def _unplaced(example: Example) -> list[tuple[str, str]]:
+    """The slots and values that have no span: those of the acts, if there are no slots."""
+    if example.slots is None:
+        items = map(read_item, example.acts or ())
+        return list(dict.fromkeys((i.slot, i.value) for i in items if i.slot and i.value))
+    return [(s.slot, s.value) for s in example.slots if s.start is None and s.value]
+
+
 def align(
     example: Example,
     text: str,
-    tokens: Array,
-    matches: list[Mention],
+    reading: Reading,
+    gazetteer: Gazetteer,
     is_filler: Callable[[int], bool],
 ) -> Alignment:
-    """Spans are widened to whole tokens, and of two that overlap the longer is kept."""
-    found = _Text(text, tokens, matches)
+    """Of two spans that overlap, the longer is kept."""
+    found = _Text(text, reading, gazetteer)
     given = [slot for slot in example.slots or () if slot.start is not None]
     for slot in sorted(given, key=lambda slot: (slot.start or 0) - (slot.end or 0)):
-        start = bisect_right(found.ends, slot.start or 0)
-        end = bisect_left(found.starts, slot.end or 0)
         said = text[slot.start : slot.end].strip()
+        first = text.index(said, slot.start)
+        last = first + len(said)
+        start, end = bisect_right(found.ends, first), bisect_left(found.starts, last)
         value = said if slot.value is None or slot.value.strip() == said else slot.value
         if start < end:
-            is_own = value == found.surface(start, end)
-            found.take(Aligned(start, end, slot.slot, None if is_own else value))
+            is_own = value == said and first <= found.starts[start] and found.ends[end - 1] <= last
+            found.take(
+                Aligned(start, end, slot.slot, None if is_own else value, "label", (first, last))
+            )
 
     from_acts = example.slots is None
-    if from_acts:
-        items = map(read_item, example.acts or ())
-        wanted = list(dict.fromkeys((i.slot, i.value) for i in items if i.slot and i.value))
-    else:
-        wanted = [(s.slot, s.value) for s in example.slots or () if s.start is None and s.value]
-    wanted.sort(key=lambda pair: -len(pair[1]))  # `north american` before `north`
+    wanted = sorted(_unplaced(example), key=lambda pair: -len(pair[1]))  # `north american` first
 
     searches = [_take_exact(found, *pair) for pair in wanted]
     missing = [pair for pair, search in zip(wanted, searches, strict=True) if not any(search)]
@@ -106,29 +125,23 @@ def align(
     missing = [pair for pair in missing if not _take_alike(found, *pair, respaced=not from_acts)]
     if len(missing) == 1 and not from_acts and _take_by_elimination(found, *missing[0], is_filler):
         missing = []
-    return Alignment(sorted(found.spans), missing)
-
-
-def _spoken_keys(text: str) -> list[int]:
-    tokens = tokens_of(text).tokens
-    keys: list[int] = tokens["key"][tokens["kind"] != SOFT].tolist()
-    return keys
+    return Alignment(sorted(found.spans, key=lambda span: span.start), missing)
 
 
 def _take_exact(found: _Text, slot: str, value: str) -> Iterator[bool]:
     """Take each known form of the value in turn, and then each place that has its own words."""
-    own, category = _spoken_keys(value), name_key(slot)
+    own, category = found.keys_of(value), name_key(slot)
     forms = {
         (match.start - match.end, match.start, match.end)
         for match in found.matches[name_key(value)]
         if match.is_supplied or match.category == category
     }
     for _, start, end in sorted(forms):
-        found_by: FoundBy = "label" if found.spoken(start, end) == own else "gazetteer"
+        found_by: FoundBy = "label" if found.keys[start:end] == own else "gazetteer"
         if found.take(Aligned(start, end, slot, value, found_by)):
             yield True
     for start, end in found.windows(len(own)):
-        if found.spoken(start, end) == own and found.take(Aligned(start, end, slot, value)):
+        if found.keys[start:end] == own and found.take(Aligned(start, end, slot, value)):
             yield True
 
 
@@ -137,7 +150,7 @@ def _take_alike(found: _Text, slot: str, value: str, *, respaced: bool) -> bool:
 
     An act's value may be a code, such as `dontcare`, so its words are not joined or split.
     """
-    size = len(_spoken_keys(value))
+    size = len(found.keys_of(value))
     if len(value) < SHORTEST_ALIKE or not size:
         return False
     sizes = range(max(1, size - 1), size + 2) if respaced else [size]

@@ -4,6 +4,7 @@ The learner and the CRF's trainer both go through this, so they see the same spa
 """
 
 import struct
+import zlib
 from collections import defaultdict
 
 import msgspec
@@ -11,14 +12,17 @@ import numpy as np
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
+from sluice.engine.features.encoding import read_glyphs, read_texts
 from sluice.engine.features.gazetteer import Gazetteer, Mention, Use
-from sluice.engine.features.utterance import pack_text
+from sluice.engine.features.utterance import CERTAIN, assemble, pack_context
 from sluice.engine.numeric.hashing import name_key
 from sluice.engine.numeric.vocabulary import OUT_OF_SCOPE, reserved_key
 from sluice.engine.schema.messages import Example, ValueChange, said_text
-from sluice.engine.slots.alignment import Aligned, align
+from sluice.engine.slots.alignment import Aligned, align, labelled_ranges
 from sluice.engine.slots.bio import SPAN
 from sluice.engine.slots.inventory import FILLER, UNLABELLED, Inventory
+from sluice.engine.slots.marks import Vote, votes_of
+from sluice.engine.text.characters import to_labelled_glyphs
 
 SOUNDS_ALIKE = 40  # per cent of characters that a mishearing shares with its value
 MISHEARING = 0.5  # it counts as half an example, so it has to come twice to become a form
@@ -28,11 +32,13 @@ class Annotation(msgspec.Struct, array_like=True, gc=False):
     """What one example teaches about slots and values, in a form that can be counted or undone."""
 
     intent: int  # its key
-    text: bytes  # packed, with the context
+    text: bytes  # encoded, with the context
+    wording: int  # of the text in its context
     words: bytes  # the key of each token
     spans: bytes | None  # None if they are not all known, and so teach the slot model nothing
     uses: list[Use]
     listed: list[tuple[int, int]]  # a category that held one of the values, and the value's slot
+    marks: list[Vote]
 
 
 class Annotator:
@@ -52,20 +58,26 @@ class Annotator:
             for slot in self._inventory.served_by(name_key(category)):
                 self._gazetteer.readmit(slot, supplied)
 
-    def annotate(self, example: Example) -> tuple[Annotation, list[Aligned]]:
-        """Also returns the spans, each with its value."""
+    def annotate(self, example: Example) -> tuple[Annotation, list[Aligned], bytes]:
+        """Also returns the spans, each with its value, and the text's glyphs."""
         text = said_text(example)
-        tokens, matches = self._gazetteer.match(text)
-        spans, missing = align(example, text, tokens, matches, self._is_filler)
-        packed_text, words = pack_text(text, example.context), tokens["key"].tobytes()
-        note = Annotation(_intent_key(example), packed_text, words, None, [], [])
+        glyphs = to_labelled_glyphs(text, labelled_ranges(example, text))
+        codes, tokens, matches, wording = reading = read_glyphs(self._gazetteer, glyphs)
+        spans, missing = align(example, text, reading, self._gazetteer, self._is_filler)
+        context, words = pack_context(example.context), tokens["key"].tobytes()
+        encoded, wording = assemble(codes, CERTAIN, context), wording ^ zlib.crc32(context)
+        note = Annotation(_intent_key(example), encoded, wording, words, None, [], [], [])
         known = defaultdict(list)
         for match in matches:
             known[match.start, match.end].append(match)
         packed, resolved = b"", []
         for span in spans:
             slot = self._inventory.slots.number(span.slot)
-            form = text[tokens["start"][span.start] : tokens["end"][span.end - 1]]
+            first, last = int(tokens["start"][span.start]), int(tokens["end"][span.end - 1])
+            if span.label is not None:
+                note.marks += votes_of(text, (first, last), span.label)
+                first, last = min(first, span.label[0]), max(last, span.label[1])
+            form = text[first:last]
             value = self._add_value(note, span, slot, form, known[span.start, span.end])
             resolved.append(span._replace(value=value))
             packed += struct.pack("<iii", span.start, span.end, slot)
@@ -76,7 +88,7 @@ class Annotator:
         is_labelled = example.slots is not None or example.acts is not None
         if is_labelled and not any(example.slots or self.is_value(*pair) for pair in missing):
             note.spans = packed
-        return note, resolved
+        return note, resolved, glyphs
 
     def count(self, note: Annotation, amount: int) -> None:
         self._gazetteer.count(note.uses, amount)
@@ -111,7 +123,7 @@ class Annotator:
         here = [
             (m.category == own, m.is_supplied, m.uses, m.category, names[m.value_number])
             for m in known
-            if m.is_supplied or m.category == own
+            if m.is_supplied or (m.category == own and m.p == 1)
         ]
         value = span.value
         if value is None:
@@ -132,7 +144,7 @@ class Annotator:
         A form that it offers when the value was not meant loses as much, so only a mishearing
         that is mostly right stays in the gazetteer.
         """
-        tokens, matches = self._gazetteer.match(heard)
+        _, tokens, matches, _ = read_texts(self._gazetteer, heard)
         keys, starts, ends = (tokens[field].tolist() for field in ("key", "start", "end"))
         meant = {name_key(span.value or "") for span in spans}
         for match in matches:

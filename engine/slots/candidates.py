@@ -5,6 +5,7 @@ from sluice.engine.numeric.tables import Array, Struct, count_at
 from sluice.engine.slots.bio import inside_tag
 from sluice.engine.slots.crf.lattice import Lattice, lattice_tag
 from sluice.engine.slots.inventory import FILLER, InventoryTables, serves
+from sluice.engine.slots.siblings import are_siblings
 from sluice.engine.text.characters import SOFT
 
 
@@ -22,12 +23,15 @@ def _was_never_filler(inventory: InventoryTables, token: Struct) -> bool:
 
 
 @no_alloc
-def propose_matches(inventory: InventoryTables, matches: Array, slots: Array, spans: Array) -> int:
+def propose_matches(
+    inventory: InventoryTables, siblings: Array, matches: Array, slots: Array, spans: Array
+) -> int:
     """Each known value, in each slot that it can fill. Returns how many spans were filled in."""
     size = 0
     for match in matches:
         for slot in slots:
-            if serves(inventory, match["category"], slot):
+            is_lent = are_siblings(siblings, match["category"], inventory.slots[slot]["key"])
+            if is_lent or serves(inventory, match["category"], slot):
                 size = _append(spans, size, match["start"], match["end"], slot)
     return size
 

@@ -148,37 +148,51 @@ def log_observation(model: Hdpsm, phrases: Array) -> float:
 
 
 @inline
-def _opens_table(model: Hdpsm, key: int, log_base: float, seed: int) -> bool:
+def _changes_tables(model: Hdpsm, key: int, log_base: float, seed: int, amount: int) -> bool:
+    """Whether a customer who comes opens a table, or one who leaves closes the last."""
     customers, fresh = count(model.cells, key), model.parameters.concentration * np.exp(log_base)
+    if amount < 0:
+        return customers == 1
     return customers == 0 or uniform(seed) * (customers + fresh) < fresh
 
 
+@inline
+def _adjust(cells: Array, key: int, amount: int) -> None:
+    """Phrases of one key may be spaced differently, so one may take back more than it added."""
+    add(cells, key, max(amount, -count(cells, key)))
+
+
 @no_alloc
-def _seat(model: Hdpsm, phrase: Struct, characters: Array, seed: int) -> None:
+def _count_draw(model: Hdpsm, phrase: Struct, characters: Array, amount: int) -> None:
     """A phrase at a new table is also a draw from the base distribution."""
     cells, restaurant = model.cells, phrase["restaurant"]
     first, last = phrase["first"], phrase["last"]
-    if _opens_table(model, _customers_key(phrase), log_base(model, phrase, characters), seed):
-        add(cells, mix(restaurant, PHRASE_LENGTH), 1)
-        add(cells, mix3(restaurant, PHRASE_LENGTH, min(last - first, model.parameters.longest)), 1)
-        for at in range(first, last):
-            history = _history(restaurant, characters, first, at)
-            add(cells, history, 1)
-            add(cells, mix(history, characters[at]), 1)
-    add(cells, _customers_key(phrase), 1)
-    add(cells, restaurant, 1)
+    length = min(last - first, model.parameters.longest)
+    _adjust(cells, mix(restaurant, PHRASE_LENGTH), amount)
+    _adjust(cells, mix3(restaurant, PHRASE_LENGTH, length), amount)
+    for at in range(first, last):
+        history = _history(restaurant, characters, first, at)
+        _adjust(cells, history, amount)
+        _adjust(cells, mix(history, characters[at]), amount)
 
 
 @no_alloc
-def observe(model: Hdpsm, phrases: Array, characters: Array, seed: int) -> None:
-    """One step of Algorithm 1. Tables that serve the same phrase need only their total."""
+def observe(model: Hdpsm, phrases: Array, characters: Array, seed: int, amount: int) -> None:
+    """One step of Algorithm 1. Tables that serve the same phrase need only their total.
+
+    With an amount of -1 the observation leaves again, and a table closes with its last customer.
+    """
     for phrase in phrases:
         phrase["log_p"] = log_phrase(model, phrase, characters)
     cells, (key, base) = model.cells, _independent(model, phrases)
-    if _opens_table(model, key, base, mix(seed, model.key)):
+    if _changes_tables(model, key, base, mix(seed, model.key), amount):
         for at, phrase in enumerate(phrases):
-            _seat(model, phrase, characters, mix3(seed, model.key, at))
-            cells[claim(cells, phrase["restaurant"])]["repeats"] += _is_repeat(phrases, at)
-        cells[claim(cells, model.key)]["atoms"] += 1
-    add(cells, key, 1)
-    add(cells, model.key, 1)
+            customers, its_base = _customers_key(phrase), log_base(model, phrase, characters)
+            if _changes_tables(model, customers, its_base, mix3(seed, model.key, at), amount):
+                _count_draw(model, phrase, characters, amount)
+            add(cells, customers, amount)
+            add(cells, phrase["restaurant"], amount)
+            cells[claim(cells, phrase["restaurant"])]["repeats"] += amount * _is_repeat(phrases, at)
+        cells[claim(cells, model.key)]["atoms"] += amount
+    add(cells, key, amount)
+    add(cells, model.key, amount)

@@ -11,6 +11,8 @@ from sluice.engine.features.gazetteer import UNLISTED, GazetteerTables, is_known
 from sluice.engine.numeric.jit import inline, no_alloc, routine
 from sluice.engine.numeric.tables import Array, Document, Rows, RowTable, count_at, record, row
 from sluice.engine.numeric.vocabulary import NO_INTENT, Vocabulary, reserved_key
+from sluice.engine.slots.siblings import are_siblings
+from sluice.engine.text.tokenizer import literal_key, wording_key
 
 FILLER, RESERVED_SLOTS = range(2)  # slot number 0 stands for the words outside every span
 UNLABELLED = reserved_key(NO_INTENT)  # the key that stands in for an example's missing intent
@@ -73,27 +75,61 @@ class Resolution(NamedTuple):
     """The canonical value of a surface form in one slot."""
 
     value_number: int
+    uses: float
     is_supplied: bool
     is_inferred: bool  # no label ever said outright that the form means this
     is_removed: bool  # it names nothing but a value that a user removed
+    is_loose: bool  # the form is not as it was written
+    is_borrowed: bool  # from a sibling slot
+
+
+@no_alloc
+def _resolve(
+    inventory: InventoryTables,
+    gazetteer: GazetteerTables,
+    siblings: Array,
+    slot: int,
+    key: int,
+    is_loose: bool,
+) -> Resolution:
+    best, best_rank, inferred, removed = UNLISTED, (False, False, 0.0), False, False
+    for at in row(gazetteer.forms, key):
+        form = gazetteer.forms.entries[at]
+        value = gazetteer.values[form["column"]]
+        is_own = serves(inventory, value["category"], slot)
+        if is_own or are_siblings(siblings, value["category"], inventory.slots[slot]["key"]):
+            removed |= is_own and value["is_removed"] != 0
+            rank = (is_own, is_supplied(form, value), float(np.float64(form["uses"])))
+            if is_known(form, value) and rank >= best_rank:
+                best, best_rank = form["column"], rank
+                inferred = form["supplied_in"] == 0 and form["uses"] <= form["inferred_uses"]
+    is_own, supplied, uses = best_rank
+    if removed and not is_own:
+        return Resolution(UNLISTED, 0.0, False, False, True, is_loose, False)
+    return Resolution(
+        best, uses, supplied, inferred, False, is_loose, best != UNLISTED and not is_own
+    )
 
 
 @no_alloc
 def resolve(
-    inventory: InventoryTables, gazetteer: GazetteerTables, slot: int, wording: int
+    inventory: InventoryTables,
+    gazetteer: GazetteerTables,
+    siblings: Array,
+    slot: int,
+    tokens: Array,
 ) -> Resolution:
     """What a user supplied outranks what examples imply; then the commonest, then the latest."""
-    best, best_rank, inferred, removed = UNLISTED, (False, 0.0), False, False
-    for at in row(gazetteer.forms, wording):
-        form = gazetteer.forms.entries[at]
-        value = gazetteer.values[form["column"]]
-        if serves(inventory, value["category"], slot):
-            removed |= value["is_removed"] != 0
-            rank = (is_supplied(form, value), float(np.float64(form["uses"])))
-            if is_known(form, value) and rank >= best_rank:
-                best, best_rank = form["column"], rank
-                inferred = form["supplied_in"] == 0 and form["uses"] <= form["inferred_uses"]
-    return Resolution(best, best_rank[0], inferred, removed and best == UNLISTED)
+    first = len(tokens[:0])
+    literal, wording = (
+        literal_key(tokens, first, len(tokens)),
+        wording_key(tokens, first, len(tokens)),
+    )
+    for key in (literal, wording):
+        found = _resolve(inventory, gazetteer, siblings, slot, key, key != literal)
+        if key == wording or found.value_number != UNLISTED or found.is_removed:
+            break
+    return found
 
 
 @routine

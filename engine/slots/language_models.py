@@ -14,11 +14,12 @@ from sluice.engine.numeric.jit import inline, no_alloc
 from sluice.engine.numeric.namespaces import EDGE
 from sluice.engine.numeric.ops import TINY
 from sluice.engine.numeric.parameters import Count, Positive
-from sluice.engine.numeric.tables import Array, Struct, add, count, record
+from sluice.engine.numeric.tables import Array, Struct, add, count, find, record
 from sluice.engine.numeric.witten_bell import count_distinct, smoothed, tally
-from sluice.engine.text.tokenizer import phrase_key
+from sluice.engine.text.flags import CAPITALIZED
+from sluice.engine.text.tokenizer import any_flagged, phrase_key
 
-KEYS_PER_TOKEN = 32  # that `count_frame` may add, and one for each pair of span and context item
+KEYS_PER_TOKEN = 36  # that `count_frame` may add, and one for each pair of span and context item
 UNIGRAM = record(anywhere="f8", as_filler="f8", as_value="f8")  # a token's probabilities
 _LOWEST_LOG = -600.0  # whose exponential is still above zero
 
@@ -132,6 +133,18 @@ def previous_word_lift(
 
 
 @inline
+def has_followed(model: LanguageModels, slot: int, word: int) -> bool:
+    return count(model.cells, mix3(ns.PREVIOUS_WORD, slot, word)) > 0
+
+
+@inline
+def novelty(model: LanguageModels, slot: int) -> float:
+    """The share of a slot's values that were new when they came."""
+    cell = model.cells[find(model.cells, mix(ns.PHRASES, slot))]
+    return float(cell["distinct"] / max(cell["count"], 1))
+
+
+@inline
 def log_repeat_rate(model: LanguageModels, slot: int) -> float:
     """How often a slot that is there at all is there again."""
     repeats = count(model.cells, mix(ns.REPEATS, slot)) + model.priors.repeat
@@ -145,6 +158,25 @@ def shape_lift(model: LanguageModels, slot: int, tokens: Array) -> float:
         p = smoothed(model.cells, ns.SHAPES, token["shape"], model.priors.shape)
         lift += _lift(model, mix(ns.SHAPES, slot), token["shape"], p)
     return lift
+
+
+@no_alloc
+def capitals_lift(model: LanguageModels, slot: int, tokens: Array, start: int, end: int) -> float:
+    """How well a span's case suits its slot. Only a text with capitals inside it says anything."""
+    lift = 0.0
+    for token in tokens[max(start, 1) : end if any_flagged(tokens[1:], CAPITALIZED) else 0]:
+        case = token["flags"] & CAPITALIZED
+        p = smoothed(model.cells, ns.CAPITALS, case, 0.5)
+        lift += _lift(model, mix(ns.CAPITALS, slot), case, p)
+    return lift
+
+
+@no_alloc
+def _count_capitals(
+    cells: Array, history: int, tokens: Array, start: int, end: int, amount: int
+) -> None:
+    for token in tokens[max(start, 1) : end if any_flagged(tokens[1:], CAPITALIZED) else 0]:
+        tally(cells, history, token["flags"] & CAPITALIZED, amount)
 
 
 @no_alloc
@@ -174,6 +206,7 @@ def log_slot_set(model: LanguageModels, intent: int, slots: Array, spans: Array)
 def _count_span(cells: Array, slot: int, tokens: Array, span: Struct, amount: int) -> None:
     start, end = span["start"], span["end"]
     tally(cells, mix(ns.PREVIOUS_WORD, slot), tokens[start - 1]["key"] if start else EDGE, amount)
+    _count_capitals(cells, mix(ns.CAPITALS, slot), tokens, start + 0, end + 0, amount)  # as int64
     shaped = mix3(ns.SHAPED_PHRASE, slot, phrase_key(tokens, start, end))
     for at in range(start, end):
         shaped = mix(shaped, tokens[at]["shape"])
@@ -222,4 +255,5 @@ def count_frame(
     for token in tokens:
         tally(cells, ns.ALL_WORDS, token["key"], amount)
         tally(cells, ns.SHAPES, token["shape"], amount)
+    _count_capitals(cells, ns.CAPITALS, tokens, 0, len(tokens), amount)
     add(cells, _slot_set_key(intent, slots, spans), amount)

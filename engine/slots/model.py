@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sluice.engine.features.utterance import sizes_of, unpack
+from sluice.engine.features.encoding import decode, sizes_of
 from sluice.engine.numeric.hashing import mix
 from sluice.engine.numeric.jit import kernel, no_alloc
 from sluice.engine.numeric.namespaces import CONTENT_HDPSM, FILLER_HDPSM
@@ -16,6 +16,7 @@ from sluice.engine.slots.crf.features import CrfParameters
 from sluice.engine.slots.hdpsm import Hdpsm, HdpsmParameters, set_phrase
 from sluice.engine.slots.inventory import RESERVED_SLOTS, Inventory, InventoryTables
 from sluice.engine.slots.language_models import LanguageModels, Priors
+from sluice.engine.slots.marks import Marks
 
 BEGINNING, MIDDLE, ENDING = range(3)  # the fillers' restaurants
 _CELL = union(CELL, hdpsm.MODEL_CELL, hdpsm.RESTAURANT_CELL, recall.TEXT_CELL, recall.SPAN_CELL)
@@ -55,23 +56,30 @@ def filler_phrases(tokens: Array, spans: Array, phrases: Array) -> int:
 def _count_words(
     cells: Array, slots: Array, intent: int, text: bytes, held: bytes, amount: int
 ) -> None:
-    (words, _, context, _), spans = unpack(text, 0), np.frombuffer(held, SPAN)
+    (words, _, _, context, _), spans = decode(text, 0), np.frombuffer(held, SPAN)
     language_models.count_frame(cells, intent, slots, words.tokens, spans, context, amount)
-    recall.remember(cells, recall.text_key(intent, words.tokens, context), spans, amount)
+
+
+@kernel
+def _remember(cells: Array, intent: int, text: bytes, held: bytes, is_held: bool) -> None:
+    (words, _, _, context, _), spans = decode(text, 0), np.frombuffer(held, SPAN)
+    recall.remember(cells, recall.text_key(intent, words.tokens, context), spans, is_held)
 
 
 @kernel
 def _observe(
-    content: Hdpsm, fillers: Hdpsm, slots: Array, text: bytes, held: bytes, seed: int
+    content: Hdpsm, fillers: Hdpsm, slots: Array, text: bytes, held: bytes, seed: int, amount: int
 ) -> tuple[float, float]:
     """Returns each HDPSM's new `all_empty`."""
-    (tokens, _, characters), spans = unpack(text, 0).words, np.frombuffer(held, SPAN)
+    (tokens, _, characters), spans = decode(text, 0).words, np.frombuffer(held, SPAN)
     phrases = np.empty(len(spans) + 1, hdpsm.PHRASE)
     for at, span in enumerate(spans):
         restaurant = mix(CONTENT_HDPSM, slots[span["slot"]]["key"])
         set_phrase(phrases[at], restaurant, tokens, span["start"], span["end"])
-    hdpsm.observe(content, phrases[: len(spans)], characters, seed)
-    hdpsm.observe(fillers, phrases[: filler_phrases(tokens, spans, phrases)], characters, seed)
+    hdpsm.observe(content, phrases[: len(spans)], characters, seed, amount)
+    hdpsm.observe(
+        fillers, phrases[: filler_phrases(tokens, spans, phrases)], characters, seed, amount
+    )
     no_content = no_fillers = 0.0
     for slot in slots[RESERVED_SLOTS:]:
         no_content += hdpsm.log_empty(content, mix(CONTENT_HDPSM, slot["key"]))
@@ -84,41 +92,41 @@ class SlotModel:
     def __init__(self, parameters: SlotParameters) -> None:
         self.inventory, self._parameters = Inventory(parameters.serving_share), parameters
         self._counts, self._all_empty = Counts(_CELL), (0.0, 0.0)
+        self.marks = Marks()
 
     @property
     def tables(self) -> SlotTables:
         words = LanguageModels(self._counts.cells, self._parameters.priors)
         return SlotTables(self.inventory.tables, *self._hdpsms(), words)
 
-    def learn(self, intent: int, text: bytes, spans: bytes, seed: int) -> None:
-        """`text` is a packed utterance of one hypothesis, and `intent` a key."""
-        self._count(intent, text, spans, 1)
-        for_phrases = (2 * len(spans) // SPAN.itemsize + 2) * hdpsm.KEYS_PER_PHRASE
-        self._counts.reserve(for_phrases + sizes_of(text).characters * hdpsm.KEYS_PER_CHARACTER)
-        self._all_empty = _observe(*self._hdpsms(), self.inventory.slots.table, text, spans, seed)
+    def count(self, intent: int, text: bytes, spans: bytes, seed: int, amount: int) -> None:
+        """Learn an encoded text under an intent's key, or with an amount of -1, unlearn it."""
+        sizes, size, slots = sizes_of(text), len(spans) // SPAN.itemsize, self.inventory.slots.table
+        keys = sizes.most_tokens * language_models.KEYS_PER_TOKEN + size * sizes.context_items
+        keys += (2 * size + 2) * hdpsm.KEYS_PER_PHRASE + sizes.characters * hdpsm.KEYS_PER_CHARACTER
+        self._counts.reserve(keys)
+        _count_words(self._counts.cells, slots, intent, text, spans, amount)
+        self._all_empty = _observe(*self._hdpsms(), slots, text, spans, seed, amount)
 
-    def forget(self, intent: int, text: bytes, spans: bytes) -> None:
-        """Undo the word counts. The HDPSMs' seating was sampled, and stays until a relearn."""
-        self._count(intent, text, spans, -1)
+    def remember(self, intent: int, text: bytes, spans: bytes | None) -> None:
+        """Give these spans to exactly these words, or with None, leave them to the models."""
+        self._counts.reserve(len(spans or b"") // SPAN.itemsize * recall.KEYS_PER_SPAN + 2)
+        _remember(self._counts.cells, intent, text, spans or b"", spans is not None)
 
     def _hdpsms(self) -> tuple[Hdpsm, Hdpsm]:
         cells, parameters = self._counts.cells, self._parameters.hdpsm
         content = Hdpsm(cells, CONTENT_HDPSM, self._all_empty[0], parameters)
         return content, Hdpsm(cells, FILLER_HDPSM, self._all_empty[1], parameters)
 
-    def _count(self, intent: int, text: bytes, spans: bytes, amount: int) -> None:
-        sizes = sizes_of(text)
-        for_spans = len(spans) // SPAN.itemsize * (sizes.context_items + recall.KEYS_PER_SPAN)
-        self._counts.reserve(sizes.most_tokens * language_models.KEYS_PER_TOKEN + for_spans)
-        _count_words(self._counts.cells, self.inventory.slots.table, intent, text, spans, amount)
-
     def dump(self) -> Document:
         inventory, counts = self.inventory.dump(), self._counts.dump()
-        return {"inventory": inventory, "counts": counts, "all_empty": list(self._all_empty)}
+        empty, marks = list(self._all_empty), self.marks.dump()
+        return {"inventory": inventory, "counts": counts, "all_empty": empty, "marks": marks}
 
     def restore(self, stored: Document) -> None:
         self.inventory.restore(stored["inventory"])
         self._counts.restore(stored["counts"])
+        self.marks.restore(stored["marks"])
         content, fillers = map(float, stored["all_empty"])
         require(np.isfinite(content + fillers), "not finite")
         self._all_empty = content, fillers

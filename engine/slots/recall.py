@@ -1,12 +1,13 @@
 """The spans that an example gave to these very words, so that a correction never waits for a CRF.
 
-The latest tagging is kept. It is recalled while no fewer examples agree with it than disagree.
+The learner keeps the tagging that wins the vote. A model of release 0.1.0 holds the latest one with
+counts, and recalls it while no fewer examples agree with it than disagree.
 """
 
 from sluice.engine.numeric.hashing import mix, mix3
 from sluice.engine.numeric.jit import no_alloc
 from sluice.engine.numeric.namespaces import RECALLED_SPAN, RECALLED_TAGGING, RECALLED_TEXT
-from sluice.engine.numeric.tables import Array, add, claim, count, find, record
+from sluice.engine.numeric.tables import Array, claim, count, find, record
 from sluice.engine.text.tokenizer import phrase_key
 
 TEXT_CELL = record(key="<i8", count="<i4", spans="<i4")  # its examples, and the latest one's spans
@@ -31,14 +32,13 @@ def _tagging_key(text: int, spans: Array) -> int:
 
 
 @no_alloc
-def remember(cells: Array, text: int, spans: Array, amount: int) -> None:
-    add(cells, text, amount)
-    add(cells, _tagging_key(text, spans), amount)
-    if amount > 0:
-        cells[claim(cells, text)]["spans"] = len(spans)
-        for at, span in enumerate(spans):
-            cell = cells[claim(cells, mix3(text, RECALLED_SPAN, at))]
-            cell["start"], cell["end"], cell["slot"] = span["start"], span["end"], span["slot"]
+def remember(cells: Array, text: int, spans: Array, is_held: bool) -> None:
+    held = cells[claim(cells, text)]
+    held["count"], held["spans"] = is_held, len(spans)
+    cells[claim(cells, _tagging_key(text, spans))]["count"] = is_held
+    for at, span in enumerate(spans):
+        cell = cells[claim(cells, mix3(text, RECALLED_SPAN, at))]
+        cell["start"], cell["end"], cell["slot"] = span["start"], span["end"], span["slot"]
 
 
 @no_alloc

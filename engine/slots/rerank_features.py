@@ -33,20 +33,22 @@ class ByCrf(NamedTuple):
 class RerankWeights(NamedTuple):
     """Each feature, with its fitted weights. Those before `crf` are summed over the spans."""
 
-    spans: ByCrf = ByCrf(0.868, 1.145, 0.474)  # one for each
-    value: ByCrf = ByCrf(0.755, 0.774, 0.394)  # the log probability of the value as a whole
-    value_words: ByCrf = ByCrf(-0.475, -0.555, -0.236)  # and word by word
+    spans: ByCrf = ByCrf(0.627, 0.961, 0.422)  # one for each
+    value: ByCrf = ByCrf(0.720, 0.646, 0.416)  # the log probability of the value as a whole
+    value_words: ByCrf = ByCrf(-0.433, -0.463, -0.251)  # and word by word
     known: ByCrf = ByCrf()  # the value is in the gazetteer; this counts for intents instead
-    previous_word: ByCrf = ByCrf(0.265, 0.026, 0.096)
-    shape: ByCrf = ByCrf(0.376, 0.558, -0.183)
-    context: ByCrf = ByCrf(1.264, 0.422, 1.326)
+    previous_word: ByCrf = ByCrf(0.260, 0.033, 0.103)
+    shape: ByCrf = ByCrf(0.630, 0.287, 0.131)
+    capitals: ByCrf = ByCrf(0.104, 0.839, 0.108)
+    context: ByCrf = ByCrf(1.253, 0.590, 1.280)
+    borrowed: ByCrf = ByCrf(0.0, -1.0, -1.0)  # the value is only a sibling slot's; not fitted
     barred: ByCrf = ByCrf(-1000.0, -1000.0, -1000.0)  # a rule, not fitted
-    crf: ByCrf = ByCrf(0.0, 0.277, 0.245)  # the path's score, less that of the best path
-    content_hdpsm: ByCrf = ByCrf(0.094, 0.090, 0.040)
-    filler_hdpsm: ByCrf = ByCrf(0.055, 0.029, 0.019)
-    filler_words: ByCrf = ByCrf(0.350, 0.381, 0.207)
-    slot_set: ByCrf = ByCrf(0.790, 0.678, 0.378)
-    repeats: ByCrf = ByCrf(0.148, 0.463, 0.167)
+    crf: ByCrf = ByCrf(0.0, 0.292, 0.223)  # the path's score, less that of the best path
+    content_hdpsm: ByCrf = ByCrf(0.088, 0.090, 0.036)
+    filler_hdpsm: ByCrf = ByCrf(0.051, 0.032, 0.018)
+    filler_words: ByCrf = ByCrf(0.363, 0.324, 0.218)
+    slot_set: ByCrf = ByCrf(0.748, 0.605, 0.410)
+    repeats: ByCrf = ByCrf(0.146, 0.500, 0.141)
 
 
 COLUMN: Any = RerankWeights._make(range(len(RerankWeights._fields)))  # each feature's, in a vector
@@ -77,6 +79,7 @@ class Scorer(NamedTuple):
     lattice: Lattice
     intent: int
     weights: Array
+    siblings: Array
 
 
 @routine
@@ -89,34 +92,40 @@ def new_workspace(words: lm.LanguageModels, sentence: Sentence, attributes: Arra
 
 
 @no_alloc
-def _holds_removed_value(scorer: Scorer, span: Struct) -> bool:
-    for start in range(span["start"], span["end"]):
-        for end in range(start + 1, min(start + _LONGEST_REMOVED, span["end"]) + 1):
-            wording = wording_key(scorer.sentence.tokens, start, end)
-            if resolve(scorer.model.inventory, scorer.gazetteer, span["slot"], wording).is_removed:
+def _touches_removed_value(scorer: Scorer, span: Struct) -> bool:
+    (inventory, _, _, _), gazetteer, (tokens, _, _, _), _, _, _, _, siblings = scorer
+    for start in range(max(0, span["start"] + 1 - _LONGEST_REMOVED), span["end"]):
+        for end in range(max(start, span["start"]), min(start + _LONGEST_REMOVED, len(tokens))):
+            if resolve(
+                inventory, gazetteer, siblings, span["slot"], tokens[start : end + 1]
+            ).is_removed:
                 return True
     return False
 
 
 @no_alloc
-def _featurize_span(scorer: Scorer, span: Struct, phrase: int, out: Array) -> None:
-    (inventory, _, _, words), gazetteer, sentence, work, _, _, _ = scorer
+def _featurize_span(scorer: Scorer, span: Struct, phrase: int, out: Array) -> int:
+    """Returns the key of the slot whose value this is: a borrowed one is scored as its lender's."""
+    (inventory, _, _, words), gazetteer, sentence, work, _, _, _, siblings = scorer
     tokens, unigrams, start, end = sentence.tokens, work.unigrams, span["start"], span["end"]
     slot, wording = inventory.slots[span["slot"]]["key"], wording_key(tokens, start, end)
-    value = resolve(inventory, gazetteer, span["slot"], wording)
+    value = resolve(inventory, gazetteer, siblings, span["slot"], tokens[start:end])
+    owner = gazetteer.values[value.value_number]["category"] if value.is_borrowed else slot
     is_trim = tokens[start]["kind"] != SOFT and tokens[end - 1]["kind"] != SOFT
     is_listed = value.value_number != UNLISTED
-    by_word = lm.log_value_words(words, slot, tokens[start:end], unigrams[start:end])
+    by_word = lm.log_value_words(words, owner, tokens[start:end], unigrams[start:end])
     out[COLUMN.spans], out[COLUMN.known] = 1.0, is_listed and is_trim
-    out[COLUMN.value] = lm.log_value(words, slot, phrase, by_word, value.is_supplied and is_trim)
-    out[COLUMN.value_words] = by_word
+    out[COLUMN.value] = lm.log_value(words, owner, phrase, by_word, value.is_supplied and is_trim)
+    out[COLUMN.value_words], out[COLUMN.borrowed] = by_word, value.is_borrowed
     out[COLUMN.previous_word] = lm.previous_word_lift(words, slot, tokens, start, unigrams)
     out[COLUMN.shape] = lm.shape_lift(words, slot, tokens[start:end])
+    out[COLUMN.capitals] = lm.capitals_lift(words, slot, tokens, start, end)
     out[COLUMN.context] = lm.context_lift(words, slot, sentence.context)
     # A mishearing is an ordinary word too, so it counts only after a word that leads to its slot.
     is_stray = value.is_inferred and start > 0 and out[COLUMN.previous_word] <= 0
-    is_removed = gazetteer.has_removals and not is_listed and _holds_removed_value(scorer, span)
+    is_removed = gazetteer.has_removals and not is_listed and _touches_removed_value(scorer, span)
     out[COLUMN.barred] = is_stray or is_removed or wording == NO_WORDS
+    return int(owner)
 
 
 @no_alloc
@@ -149,7 +158,7 @@ def score(scorer: Scorer, tags: Array, out: Array) -> float:
 
     With weights of one for the two HDPSMs and zero for the rest, this is the paper's equation 3.
     """
-    (inventory, content, fillers, words), _, sentence, work, _, intent, weights = scorer
+    (inventory, content, fillers, words), _, sentence, work, _, intent, weights, _ = scorer
     slots, tokens, phrases = inventory.slots, sentence.tokens, work.phrases
     spans = work.spans[: spans_of(tags, work.spans)]
     out[: COLUMN.crf] = out[COLUMN.repeats] = out[COLUMN.filler_hdpsm] = 0.0
@@ -159,7 +168,11 @@ def score(scorer: Scorer, tags: Array, out: Array) -> float:
         way, is_new = _log_phrase(content, phrase, work.scored, sentence.characters)
         features = work.span_features[start, way]
         if is_new:
-            _featurize_span(scorer, span, phrase["key"], features)
+            lender = _featurize_span(scorer, span, phrase["key"], features)
+            if lender != slots[slot]["key"]:
+                own, phrase["restaurant"] = phrase["restaurant"], mix(CONTENT_HDPSM, lender)
+                phrase["log_p"] = hdpsm.log_phrase(content, phrase, sentence.characters)
+                phrase["restaurant"], work.scored[start, way]["log_p"] = own, phrase["log_p"]
         for column in range(COLUMN.crf):
             out[column] += features[column]
         if _is_first_repeat(spans, at):

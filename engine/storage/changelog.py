@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
-from sluice.engine.schema.messages import Change, Example, ValueChange
+from sluice.engine.schema.messages import Change, Example, SettingsChange, ValueChange
 from sluice.state import journal as stored
 from sluice.state.errors import StateError
 from sluice.state.folder import StateFolder
@@ -68,11 +68,16 @@ class Backlog(NamedTuple):
         try:
             for page in self.pages:
                 for version, is_example, body in stored.rows(page):
-                    yield version, read_example(body) if is_example else read_values(body)
+                    yield version, read_example(body) if is_example else _read_edit(body)
         except ValueError as error:
             raise StateError(
                 f"{self.name}: is damaged ({error}); restore the folder from a backup"
             ) from None
+
+
+def _read_edit(body: msgspec.Raw) -> ValueChange | SettingsChange:
+    is_settings = bytes(body).startswith(b'{"settings":')
+    return msgspec.json.decode(body, type=SettingsChange) if is_settings else read_values(body)
 
 
 def replay(learner: "Learner", backlog: Backlog) -> "Learner":

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from sluice.engine.pipeline.model import Model, language_of
 from sluice.engine.pipeline.parser import Parser
 from sluice.engine.storage.changelog import Backlog, replay
 from sluice.engine.storage.migrations import read_model
@@ -81,7 +82,7 @@ def read_parser(folder: StateFolder, *, exact: bool = False) -> Parser:
 
 def relearn(backlog: Backlog, *, with_crf: bool, scratch: Path | None = None) -> Learner:
     """A new learner over the whole journal."""
-    learner = replay(Learner(), backlog)
+    learner = replay(Learner(Model(language=language_of(backlog.changes()))), backlog)
     if with_crf:
         learner.install(fit(backlog.changes(), scratch=scratch))
     return learner

@@ -34,23 +34,10 @@ _ENTRY_1 = np.dtype([("column", "<i4"), ("weight", "<f4"), ("extra", "<f4")])
 
 
 def _from_1(stored: Document) -> Document:
-    is_checkpoint = "parser" in stored
-    parser = stored["parser"] if is_checkpoint else stored
-    document = {
-        "version": parser["version"],
-        "examples": parser["examples"],
-        "model": _model_from_1(parser["models"]),
-    }
-    if is_checkpoint:
-        memory = stored["memory"]
-        buffer = {
-            "ids": memory["ids"],
-            "instances": memory["lessons"],
-            "contributions": memory["receipts"],
-            "intents": memory["intents"],
-        }
-        document["learner"] = {"seen": stored["seen"], "buffer": buffer, "misses": stored["misses"]}
-    return document
+    """A learner now keeps its examples normalised, so a checkpoint's is left out."""
+    parser = stored.get("parser", stored)
+    model = _model_from_1(parser["models"])
+    return {"version": parser["version"], "examples": parser["examples"], "model": model}
 
 
 def _model_from_1(old: Document) -> Document:
@@ -59,6 +46,9 @@ def _model_from_1(old: Document) -> Document:
     highest, growth = old["fitted"]["bar"]
     return {
         "parameters": _parameters_of_1(),
+        "language": "en",
+        "settings": {},
+        "spellings": {"words": b"", "characters": ""},
         "gazetteer": _gazetteer_from_1(old["lexicon"]),
         "intents": {
             "labels": _labels_from_1(old["intents"]["labels"], "key", "support", "detail"),
@@ -78,12 +68,13 @@ def _model_from_1(old: Document) -> Document:
             },
             "counts": old["slots"]["counts"],
             "all_empty": old["slots"]["all_empty"],
+            "marks": {},
         },
         "word_counts": old["familiar"],
         "pins": old["pins"],
         "fitted": {
             "crf": {
-                "weights": _rows_from_1(crf["weights"]),
+                "weights": crf["weights"],
                 "tags": crf["labels"],
                 "maturity": min(1.0, math.log(max(crf["texts"], 30) / 30, 10_000 / 30)),
             },
@@ -105,6 +96,7 @@ def _gazetteer_from_1(old: Document) -> Document:
     return {
         "forms": {"index": old["forms"]["index"], "entries": entries},
         "values": {"names": old["meanings"]["names"], "table": table},
+        "lexicon": b"",
     }
 
 

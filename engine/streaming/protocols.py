@@ -37,7 +37,9 @@ class Batch(NamedTuple):
     positions: Positions  # of the streams that moved, just past these records
 
 
-Effect = Literal["learnt", "replaced", "unchanged", "retracted", "values", "kept", "skipped"]
+Effect = Literal[
+    "learnt", "replaced", "unchanged", "retracted", "values", "settings", "kept", "skipped"
+]
 
 
 class Receipt(msgspec.Struct, frozen=True, gc=False):

@@ -1,18 +1,23 @@
 """Characters as the tokeniser reads them: folded, and classed by the part they play in a word.
 
-A glyph is 32 bits: a folded code point, its kind and two flags. Characters are folded one at a
+A glyph is 32 bits: a folded code point, its kind and some flags. Characters are folded one at a
 time to NFKD, which equates the same strings as NFKC and keeps offsets into the text as sent.
 """
 
 import struct
 import unicodedata
+from collections.abc import Sequence
+from itertools import pairwise
 
+import numpy as np
 import regex
 
 CODE_MASK = (1 << 21) - 1
 KIND_SHIFT = 21
 CONTINUES = 1 << 24  # the same character of the text as the glyph before
 CAPITAL = 1 << 25
+CUT = 1 << 26  # a label starts or has just ended here
+LABELLED = 1 << 27
 
 # ALONE is a token by itself: a symbol, or a character of a script that has no spaces.
 # SOFT is punctuation that recognisers and typists put in or leave out freely.
@@ -59,3 +64,14 @@ _glyphs_of = _Glyphs().__getitem__
 
 def to_glyphs(text: str) -> bytes:
     return b"".join(map(_glyphs_of, text))
+
+
+def to_labelled_glyphs(text: str, spans: Sequence[tuple[int, int]]) -> bytes:
+    """With flags that keep these spans whole, and that cut a word in which one starts or ends."""
+    pieces = []
+    for start, end in pairwise(sorted({0, len(text), *(at for span in spans for at in span)})):
+        glyphs = np.frombuffer(to_glyphs(text[start:end]), np.int32)
+        glyphs = glyphs | LABELLED * any(first <= start < last for first, last in spans)
+        glyphs[:1] |= CUT
+        pieces.append(glyphs.tobytes())
+    return b"".join(pieces)

@@ -14,18 +14,22 @@ from sluice.engine.text.characters import (
     CAPITAL,
     CODE_MASK,
     CONTINUES,
+    CUT,
     DIGIT,
     INVISIBLE,
     KIND_SHIFT,
+    LABELLED,
     LETTER,
     MARK,
     SOFT,
     SPACE,
     to_glyphs,
 )
+from sluice.engine.text.flags import BOUNDARY, IN_VALUE
 
 TOKEN = record(
     key="i8",
+    literal="i8",  # differs from `key` where a word was corrected, or is a number
     start="i4",  # start and end: code points of the text as sent
     end="i4",
     first="i4",  # first and last: positions in `Words.characters`, last exclusive
@@ -33,6 +37,7 @@ TOKEN = record(
     kind="i2",
     capitals="i2",
     shape="i4",  # what is left of a word that was never seen: case, kind, size
+    flags="i8",
 )
 BLANK = 32
 
@@ -59,6 +64,14 @@ def token_count(words: Words, hypothesis: int) -> int:
 
 
 @inline
+def any_flagged(tokens: Array, flags: int) -> bool:
+    for token in tokens:
+        if token["flags"] & flags:
+            return True
+    return False
+
+
+@inline
 def _kind_at(glyphs: Array, at: int) -> int:
     return (glyphs[at] >> KIND_SHIFT) & 7 if 0 <= at < len(glyphs) else BREAK
 
@@ -81,14 +94,20 @@ def _role(glyphs: Array, at: int, inside: int) -> int:
 
 
 @no_alloc
-def _seal(token: Struct, characters: Array) -> None:
+def word_key(characters: Array, first: int, last: int) -> int:
     key, marks = 0, 0
-    for at in range(token["first"], token["last"]):
+    for at in range(first, last):
         if 0x300 <= characters[at] <= 0x36F:  # accents on one letter come in either order
             marks += mix(key, characters[at])
         else:
             key = mix(key, characters[at])
-    token["key"] = mix(key, marks)
+    return mix(key, marks)
+
+
+@no_alloc
+def seal(token: Struct, characters: Array) -> None:
+    """Work out a token's key and shape from its characters."""
+    token["key"] = word_key(characters, token["first"] + 0, token["last"] + 0)  # as int64
     size, lead = token["last"] - token["first"], characters[token["first"]]
     if token["kind"] == DIGIT:
         variety = min(size, _MANY_DIGITS)
@@ -105,11 +124,12 @@ def tokenize(glyphs: Array) -> Words:
     bounds = np.empty(len(glyphs) + 2, np.int64)
     characters = np.empty(len(glyphs), np.int32)
     bounds[0] = 0
-    size, hypotheses, length, offset, inside = 0, 0, 0, 0, SPACE
+    size, hypotheses, length, offset, inside, is_cut = 0, 0, 0, 0, SPACE, False
     for at in range(len(glyphs)):
         glyph = glyphs[at]
         kind = _role(glyphs, at, inside)
         offset += not glyph & CONTINUES
+        is_cut |= (glyph & CUT) != 0
         attached = glyph & CONTINUES or kind == MARK or kind == INVISIBLE
         if attached and inside == SPACE:
             continue
@@ -122,21 +142,22 @@ def tokenize(glyphs: Array) -> Words:
                 hypotheses += 1
                 bounds[hypotheses], offset = size, 0
             continue
-        if not attached and (kind != inside or kind > DIGIT):
+        if not attached and (kind != inside or kind > DIGIT or (kind == LETTER and glyph & CUT)):
             token = tokens[size]
             token["start"], token["first"], token["kind"] = offset - 1, length, kind
-            token["capitals"] = 0
-            size += 1
-            inside = kind
+            token["capitals"], token["flags"] = 0, BOUNDARY * is_cut
+            size, inside, is_cut = size + 1, kind, False
         token = tokens[size - 1]
         if kind != INVISIBLE:
             characters[length] = glyph & CODE_MASK
             length += 1
         token["capitals"] += (glyph & CAPITAL) != 0
+        token["flags"] |= IN_VALUE if glyph & LABELLED else 0
         token["end"], token["last"] = offset, length
     bounds[hypotheses + 1] = size
     for at in range(size):
-        _seal(tokens[at], characters)
+        seal(tokens[at], characters)
+        tokens[at]["literal"] = tokens[at]["key"]
     return Words(tokens[:size], bounds[: hypotheses + 2], characters[:length])
 
 
@@ -168,6 +189,16 @@ def wording_key(tokens: Array, start: int, end: int) -> int:
     return key
 
 
+@no_alloc
+def literal_key(tokens: Array, start: int, end: int) -> int:
+    """Like `wording_key`, but of the words as they were written."""
+    key = NO_WORDS
+    for at in range(start, end):
+        if tokens[at]["kind"] != SOFT:
+            key = mix(key, tokens[at]["literal"])
+    return key
+
+
 @kernel
 def _wording_of(packed: bytes) -> int:
     tokens = tokenize(np.frombuffer(packed, np.int32)).tokens
@@ -175,5 +206,5 @@ def _wording_of(packed: bytes) -> int:
 
 
 def wording_of(text: str) -> int:
-    """Texts of one wording are one utterance, to a pin and to the review queue alike."""
+    """Texts of one wording are one utterance, to the review queue."""
     return _wording_of(to_glyphs(text))

@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 
 from sluice.engine.abstention.threshold import Threshold, fit_threshold
-from sluice.engine.pipeline.model import Fitted
+from sluice.engine.pipeline.model import Fitted, Model, language_of
 from sluice.engine.pipeline.parameters import DEFAULTS
 from sluice.engine.schema.messages import Change, Example, ValueChange, heard_texts
 from sluice.engine.slots.crf.train import train_crfs
@@ -29,12 +29,16 @@ def fit(
 ) -> Fitted:
     """Fit on the held changes, in journal order. Temporary files go under `scratch`."""
     held = list(changes)
+    language = language_of(held)
+    gazetteer, as_in_paper = Model(language=language).gazetteer, features == "paper"
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        crf = train_crfs(held, DEFAULTS.slots, Path(folder, "crf"), as_in_paper=features == "paper")
-    return Fitted(crf, _threshold(held))
+        crf = train_crfs(
+            held, gazetteer, DEFAULTS.slots, Path(folder, "crf"), as_in_paper=as_in_paper
+        )
+    return Fitted(crf, _threshold(held, language))
 
 
-def _threshold(changes: list[Change]) -> Threshold:
+def _threshold(changes: list[Change], language: str) -> Threshold:
     """Cross-validate on a sample of the distinct texts that have an intent."""
     distinct = {
         heard_texts(change)[0]: change
@@ -48,7 +52,7 @@ def _threshold(changes: list[Change]) -> Threshold:
     values = [change for change in changes if isinstance(change, ValueChange)]
     scores: list[float] = []
     for fold in range(FOLDS):
-        learner = Learner()
+        learner = Learner(Model(language=language))
         for change in values + [row for at, row in enumerate(examples) if at % FOLDS != fold]:
             learner.apply(change, 0)
         scores += (learner.parser.scope_score(row.as_request()) for row in examples[fold::FOLDS])

@@ -1,6 +1,7 @@
 """Online learning: each change updates every model before the next parse."""
 
 import zlib
+from itertools import chain
 from typing import Self
 
 import msgspec
@@ -9,38 +10,53 @@ import numpy as np
 from sluice.engine.abstention.features import KEYS_PER_TOKEN, count_words
 from sluice.engine.acts.targets import read_targets
 from sluice.engine.acts.update import Instance, Updater
+from sluice.engine.features.encoding import read_glyphs, sizes_of
+from sluice.engine.features.gazetteer import FORMS_AT_ONCE
 from sluice.engine.features.insertions import count_insertions
-from sluice.engine.features.utterance import join, pack, sizes_of
+from sluice.engine.features.spellings import SUPPLIED_USES
+from sluice.engine.features.utterance import assemble, pack, parts_of
+from sluice.engine.numeric.majority import majority
 from sluice.engine.numeric.tables import Document
 from sluice.engine.numeric.vocabulary import OUT_OF_SCOPE
 from sluice.engine.pipeline import parser
 from sluice.engine.pipeline.model import Fitted, Model, refusing_damage
 from sluice.engine.pipeline.parser import Parser
 from sluice.engine.pipeline.pins import make_pin
-from sluice.engine.schema.messages import Change, Example, Hypothesis, Slot, ValueChange
+from sluice.engine.schema.messages import (
+    Change,
+    Example,
+    Hypothesis,
+    Settings,
+    SettingsChange,
+    Slot,
+    ValueChange,
+    heard_texts,
+    said_text,
+)
 from sluice.engine.slots.annotation import Annotation, Annotator
+from sluice.engine.slots.bio import SPAN
+from sluice.engine.slots.crf.unlearn import unlearn_text
+from sluice.engine.text.characters import HYPOTHESIS_BREAK, LABELLED, to_glyphs
+from sluice.engine.text.lexicon import lexicon_of
+from sluice.engine.training.rehearsal import Rehearsal
 from sluice.engine.training.replay_buffer import ReplayBuffer
 
-# Old examples are replayed after each new one, so that the order of the stream fades.
-REPLAYS = 12
-REPLAY_STEPS = 4  # replay stops early after this many of River's steps: noisy labels never settle
-ONE_SIDED_EFFORT = 4  # times as much of both, while the stream gives one intent after itself
-# An example of a label with no more examples than this is rehearsed until it is learnt, in turn
-# with old examples, which keep the label from spreading to them.
-RARE_SUPPORT, MOST_REHEARSALS = 2, 8
-# A written example is repeated until no error is above this, so that a correction holds.
-TOLERABLE_ERROR, MOST_REPEATS = 0.4, 40
-_SEED_STRIDE = 1 << 24  # keeps each rehearsal's seed clear of other examples' ranks
+RARE_SUPPORT = 2  # examples of a label, up to which each is rehearsed until it is learnt
+_MOST_COLUMNS = 2**31
 
 
 class Contribution(msgspec.Struct, array_like=True, gc=False):
     """What an example added to the counts, so that it can be taken back."""
 
     annotation: Annotation
+    spellings: bytes
     items: list[int] = []
     categories: list[tuple[int, int]] = []
     missed: list[str] = []
     pin: int | None = None  # its wording
+
+
+_read_contribution = msgspec.msgpack.Decoder(Contribution).decode
 
 
 def warm_up() -> None:
@@ -51,8 +67,9 @@ def warm_up() -> None:
     heard = (Hypothesis("a e"),)
     learner.apply(Example("a c", heard, intent="a", slots=slots, acts=('a(b="c")',), pin=True), 2)
     for id in "fe":  # the second has the first to replay
-        learner.apply(Example("a c", id=id, intent="a", slots=(Slot("b", 2, 3),)), 3)
-    learner.forget("e", 4)
+        learner.apply(Example("a not c", id=id, intent="a", slots=(Slot("b", 6, 7),), acts=()), 3)
+    learner.apply(Example("a", intent="g"), 4)
+    learner.forget("f", 5)
     Learner.load(learner.dump())
 
 
@@ -63,44 +80,64 @@ class Learner:
         self._annotator = Annotator(model.gazetteer, model.slots.inventory)
         self._updater = Updater(model.intents, model.items, model.gazetteer)
         self._buffer = ReplayBuffer()
+        self._rehearsal = Rehearsal(self._updater, self._buffer)
         self._misses: dict[str, int] = {}
+        self._forgotten: list[Annotation] = []  # which a CRF that is now in training may still have
 
     def apply(self, change: Change, version: int) -> None:
         """An example that replaces a held one comes after `forget`."""
         if isinstance(change, ValueChange):
-            self._annotator.change_values(change)
+            self._change_values(change)
+        elif isinstance(change, SettingsChange):
+            self._change_settings(change.settings)
         else:
             self._learn(change)
         self._changed(version)
 
     def forget(self, example_id: str, version: int) -> None:
-        """Take back all that can be: counts, labels, values and the pin, but not gradients."""
-        if held := self._buffer.remove(example_id):
+        """Take back the counts, values and pin exactly, and the weights as nearly as can be."""
+        if held := self._buffer.find(example_id):
             number, instance, packed = held
-            added = msgspec.msgpack.decode(packed, type=Contribution)
-            note = added.annotation
+            added = _read_contribution(packed)
+            note, voted = added.annotation, self._buffer.voted(instance)
+            had_stepped = self._rehearsal.unlearn(voted, note)
+            self._buffer.remove(number, instance)
             self._annotator.count(note, -1)
-            self._count(instance, added, -1)
+            self._count(instance, added, 0, -1)
             if note.spans is not None:
-                self.model.slots.forget(note.intent, note.text, note.spans)
+                self._remember_spans(note, None)
+                self._forget_in_crf(note)
+                self._forgotten.append(note)
             if added.pin is not None:
                 self.model.pins.remove(added.pin, number)
+            if had_stepped or any(self._buffer.same_wording(instance.wording)):
+                self._rehearsal.repair(note, number)
         self._changed(version)
 
     def install(self, fitted: Fitted) -> None:
         self.model.fitted = fitted
+        for note in self._forgotten:
+            self._forget_in_crf(note)
+        self._forgotten.clear()
         self.parser.refresh()
 
     def dump(self) -> Document:
         """A snapshot's document, with what only learning needs under "learner"."""
         seen, buffer, misses = self._updater.seen.dump(), self._buffer.dump(), dict(self._misses)
-        return self.parser.dump() | {"learner": {"seen": seen, "buffer": buffer, "misses": misses}}
+        own = {
+            "seen": seen,
+            "shifts": self._updater.shifts.dump(),
+            "buffer": buffer,
+            "misses": misses,
+        }
+        return self.parser.dump() | {"learner": own}
 
     @classmethod
     def load(cls, stored: Document) -> Self:
         learner = cls(Parser.load(stored).model)
         with refusing_damage():
             learner._updater.seen.restore(stored["learner"]["seen"])
+            learner._updater.shifts.restore(stored["learner"]["shifts"], _MOST_COLUMNS)
             learner._buffer.restore(stored["learner"]["buffer"])
             learner._misses = dict(stored["learner"]["misses"])
         learner._changed(stored["version"])
@@ -110,35 +147,80 @@ class Learner:
         self.parser.version, self.parser.examples = version, len(self._buffer)
         self.parser.refresh()
 
+    def _change_values(self, change: ValueChange) -> None:
+        self._annotator.change_values(change)
+        # A removed value's words stay known, or they would be corrected to another value's.
+        forms = [value for values in change.remove_values.values() for value in values]
+        for values in change.values.values():
+            forms += [
+                form
+                for value, surfaces in values.items()
+                for form in {value: 0, **dict.fromkeys(surfaces)}
+            ]
+        for form in forms:
+            self.model.slots.marks.supply(form)
+        spellings = self.model.spellings
+        for at in range(0, len(forms), FORMS_AT_ONCE):
+            glyphs = HYPOTHESIS_BREAK.join(map(to_glyphs, forms[at : at + FORMS_AT_ONCE]))
+            labelled = np.frombuffer(glyphs, np.int32) | LABELLED
+            spellings.count(spellings.enter(labelled.tobytes()), SUPPLIED_USES)
+
+    def _change_settings(self, change: Settings) -> None:
+        """A model that has read something in one language takes another only by being relearnt."""
+        model = self.model
+        model.settings = msgspec.structs.replace(model.settings, **msgspec.to_builtins(change))
+        if change.language and not self._buffer.next_number and not len(model.gazetteer.values):
+            model.language, model.gazetteer.lexicon = change.language, lexicon_of(change.language)
+
     def _learn(self, example: Example) -> None:
         model, number = self.model, self._buffer.next_number
         intent = OUT_OF_SCOPE if example.out_of_scope else None
         if example.intent is not None:
             intent = model.intents.labels.number(example.intent)
-        note, spans = self._annotator.annotate(example)
+        note, spans, glyphs = self._annotator.annotate(example)
         self._annotator.count(note, 1)  # first, so that the act model finds the example's values
-        added, items = Contribution(note), None
+        heard, wording = note.text, note.wording
+        if heard_texts(example) != [said_text(example)]:
+            hypotheses, shares, context = parts_of(pack(example, model.parameters.nbest))
+            heard = assemble(read_glyphs(model.gazetteer, hypotheses).codes, shares, context)
+            glyphs += HYPOTHESIS_BREAK + hypotheses
+            if example.text is None:  # Then only the very same list is known to say the same.
+                wording ^= zlib.crc32(heard) << 31
+        added, items = Contribution(note, model.spellings.enter(glyphs)), None
         if example.acts is not None:
             said = {(span.slot, span.value) for span in spans}
             items, added.items, added.categories, added.missed = read_targets(
                 example, model.items.labels, model.gazetteer, said, self._misses
             )
-        instance = Instance(pack(example, model.parameters.nbest), intent, items)
-        self._count(instance, added, 1)
+        instance = Instance(heard, intent, items, wording, 2 * number + 1)
 
         # The example and its rank seed every draw, so that relearning repeats them.
-        seed = zlib.crc32(instance.utterance) << 31 | len(self._buffer)
+        seed = zlib.crc32(heard) << 31 | len(self._buffer)
+        self._count(instance, added, seed, 1)
         if note.spans is not None:
-            model.slots.learn(note.intent, note.text, note.spans, seed)
+            self._remember_spans(note, note.spans)
         if example.pin:
-            model.pins.add(pin := make_pin(number, example, intent, spans))
-            added.pin = pin.wording
+            first = heard_texts(example)[0]
+            own = glyphs if first == said_text(example) else to_glyphs(first)
+            added.pin = read_glyphs(model.gazetteer, own).wording
+            model.pins.add(make_pin(number, added.pin, example, intent, spans))
         if intent is not None or items is not None:
-            self._train(instance, added, seed)
-        self._buffer.add(example.id or f"\0{number}", instance, msgspec.msgpack.encode(added))
+            voted = self._buffer.voted(instance, is_held=False)
+            self._rehearsal.learn(voted, note, seed, self._has_rare_label(intent, added.items))
+        packed = msgspec.msgpack.encode(added)
+        self._buffer.add(example.id or f"\0{number}", instance, packed, note.words)
 
-    def _count(self, instance: Instance, added: Contribution, amount: int) -> None:
-        model, note, (heard, intent, _) = self.model, added.annotation, instance
+    def _count(self, instance: Instance, added: Contribution, seed: int, amount: int) -> None:
+        model, note, heard, intent = (
+            self.model,
+            added.annotation,
+            instance.utterance,
+            instance.intent,
+        )
+        model.spellings.count(added.spellings, amount)
+        model.slots.marks.count(note.marks, amount)
+        if note.spans is not None:
+            model.slots.count(note.intent, note.text, note.spans, seed, amount)
         model.items.labels.support(added.items, amount)
         for act in added.missed:
             self._misses[act] = self._misses.get(act, 0) + amount
@@ -149,42 +231,30 @@ class Learner:
             model.items.by_category.add(categories, items, amount)
         model.word_counts.reserve((KEYS_PER_TOKEN + 1) * sizes_of(heard).most_tokens)
         if intent is not None:
-            labels = model.intents.labels
+            labels, spans = model.intents.labels, np.frombuffer(note.spans or b"", SPAN).tolist()
             labels.support([intent], amount)
             labels.table["support_with_slots"][intent] += amount * (note.spans is not None)
-            count_words(model.word_counts.cells, note.intent, heard, amount)
+            replies = (
+                sum(end - start for start, end, _ in spans),
+                model.parameters.abstention.open_reply,
+            )
+            count_words(model.word_counts.cells, note.intent, heard, *replies, amount)
         if heard != note.text:
             count_insertions(model.word_counts.cells, heard, note.text, amount)
 
-    def _train(self, instance: Instance, added: Contribution, seed: int) -> None:
-        update, replay, sample = self._updater.update, self._updater.replay, self._buffer.sample
-        is_written = instance.utterance == added.annotation.text
-        if not is_written:
-            update(instance._replace(utterance=added.annotation.text))
-        errors = update(instance, is_new=True)
-        effort = ONE_SIDED_EFFORT if self._buffer.ends_in_run_of(instance.intent) else 1
-        replay(sample(seed, effort * REPLAYS), effort * REPLAY_STEPS)
-        if is_written:
-            self._train_joined(instance, seed + 1)
-        if self._has_rare_label(instance.intent, added.items):
-            for turn in range(1, MOST_REHEARSALS + 1):
-                replay(sample(seed + turn * _SEED_STRIDE, REPLAYS))
-                if is_written:
-                    self._train_joined(instance, seed + 1 + turn * _SEED_STRIDE)
-                if not update(instance):
-                    break
-        if is_written:  # A correction must hold, but a recogniser's noise must not be memorised.
-            for _ in range(MOST_REPEATS):
-                if max(errors, default=0.0) < TOLERABLE_ERROR:
-                    break
-                errors = update(instance)
+    def _remember_spans(self, note: Annotation, vote: bytes | None) -> None:
+        """The spans that most examples of this wording have, with one more `vote`."""
+        others = (
+            _read_contribution(each).annotation
+            for _, each in self._buffer.same_wording(note.wording)
+        )
+        votes = chain([vote], (other.spans for other in others if other.intent == note.intent))
+        self.model.slots.remember(note.intent, note.text, majority(votes))
 
-    def _train_joined(self, instance: Instance, seed: int) -> None:
-        """Items are not exclusive, but items never seen together would learn that they are."""
-        if instance.items:
-            for other in self._buffer.sample(seed, 1):
-                if other.items and (both := join(instance.utterance, other.utterance)):
-                    self._updater.update(Instance(both, None, instance.items + other.items))
+    def _forget_in_crf(self, note: Annotation) -> None:
+        model = self.model
+        tables = model.gazetteer.tables, model.slots.inventory.tables, model.parameters.slots.crf
+        unlearn_text(model.fitted.crf, *tables, note)
 
     def _has_rare_label(self, intent: int | None, items: list[int]) -> bool:
         model = self.model

@@ -1,13 +1,18 @@
-"""The held examples as the learner keeps them, to replay them and to take them back."""
+"""The held examples as the learner keeps them, to replay them, to vote and to take them back."""
 
 import random
+from bisect import bisect_left
+from collections.abc import Iterator
 
 import msgspec
 
 from sluice.engine.acts.update import Instance
-from sluice.engine.numeric.tables import Document
+from sluice.engine.numeric.majority import VOTERS, majority
+from sluice.engine.numeric.tables import Document, require
+from sluice.engine.training.neighbours import Neighbours
 
 RUN = 3  # examples of one intent in a row, which a shuffled stream seldom gives
+_MOST_VOTERS = 3 * VOTERS  # that are looked at, as each may lack a kind of label
 
 
 class ReplayBuffer:
@@ -18,6 +23,9 @@ class ReplayBuffer:
         self._numbers: dict[str, int] = {}
         self._by_intent: dict[int, list[int]] = {}
         self._intents: list[int] = []
+        self._by_wording: dict[int, list[int]] = {}
+        self._winners: dict[int, tuple[int | None, bytes | None]] = {}  # a cache, by wording
+        self._neighbours = Neighbours()
 
     def __len__(self) -> int:
         return len(self._numbers)
@@ -26,29 +34,46 @@ class ReplayBuffer:
     def next_number(self) -> int:
         return len(self._instances)
 
-    def add(self, example_id: str, instance: Instance | None, contribution: bytes) -> None:
-        if instance is not None:
-            self._numbers[example_id] = self.next_number
-            if instance.intent is not None:
-                if instance.intent not in self._by_intent:
-                    self._intents.append(instance.intent)
-                self._by_intent.setdefault(instance.intent, []).append(self.next_number)
-        self._instances.append(instance)
-        self._contributions.append(contribution)
-        self._ids.append(example_id)
+    def add(self, example_id: str, instance: Instance, contribution: bytes, words: bytes) -> None:
+        self._hold(example_id, instance, contribution)
+        self._neighbours.add(words if _has_label(instance) else b"")
 
-    def remove(self, example_id: str) -> tuple[int, Instance, bytes] | None:
-        number = self._numbers.pop(example_id, None)
+    def find(self, example_id: str) -> tuple[int, Instance, bytes] | None:
+        number = self._numbers.get(example_id)
         if number is None or (instance := self._instances[number]) is None:
             return None
-        contribution = self._contributions[number]
+        return number, instance, self._contributions[number]
+
+    def remove(self, number: int, instance: Instance) -> None:
+        del self._numbers[self._ids[number]]
         self._instances[number], self._contributions[number], self._ids[number] = None, b"", ""
-        if (intent := instance.intent) is not None:
-            self._by_intent[intent].remove(number)
-            if not self._by_intent[intent]:
-                del self._by_intent[intent]
-                self._intents.remove(intent)
-        return number, instance, contribution
+        self._neighbours.remove(number)
+        self._winners.pop(instance.wording, None)
+        _unlist(self._by_wording, instance.wording, number)
+        if instance.intent is not None and _unlist(self._by_intent, instance.intent, number):
+            self._intents.remove(instance.intent)
+
+    def same_wording(self, wording: int) -> Iterator[tuple[Instance, bytes]]:
+        """The last examples that have it, with their contributions, the latest first."""
+        for number in self._by_wording.get(wording, [])[: -_MOST_VOTERS - 1 : -1]:
+            if (instance := self._instances[number]) is not None:
+                yield instance, self._contributions[number]
+
+    def voted(self, instance: Instance, *, is_held: bool = True) -> Instance:
+        """With the labels that most examples of its wording have."""
+        wording = instance.wording
+        if len(self._by_wording.get(wording, ())) <= is_held:
+            return instance
+        if not is_held or wording not in self._winners:
+            voters = [instance] * (not is_held) + [each for each, _ in self.same_wording(wording)]
+            _, intents, acts, _, _ = zip(*voters, strict=True)
+            self._winners[wording] = majority(intents), majority(acts)
+        intent, items = self._winners[wording]
+        if intent is not None and instance.intent not in (None, intent):
+            instance = instance._replace(intent=intent)
+        if items is not None and instance.items not in (None, items):
+            instance = instance._replace(items=items)
+        return instance
 
     def ends_in_run_of(self, intent: int | None) -> bool:
         """Whether the last few examples all had this intent, and it is not the only one."""
@@ -61,12 +86,30 @@ class ReplayBuffer:
         for turn in range(min(count, 2 * len(self))):
             if turn % 2 and self._intents:
                 numbers = self._by_intent[self._intents[int(draw() * len(self._intents))]]
-                instance = self._instances[numbers[int(draw() * len(numbers))]]
+                drawn.append(numbers[int(draw() * len(numbers))])
             else:
-                instance = self._instances[int(draw() * len(self._instances))]
-            if instance is not None and (instance.intent is not None or instance.items is not None):
-                drawn.append(instance)
-        return drawn
+                drawn.append(int(draw() * len(self._instances)))
+        return self._to_replay(drawn)
+
+    def nearest(self, words: bytes, count: int) -> list[Instance]:
+        return self._to_replay(self._neighbours.nearest(words, count))
+
+    def _to_replay(self, numbers: list[int]) -> list[Instance]:
+        instances = map(self._instances.__getitem__, numbers)
+        return [self.voted(each) for each in instances if each is not None and _has_label(each)]
+
+    def _hold(self, example_id: str, instance: Instance | None, contribution: bytes) -> None:
+        if instance is not None:
+            self._numbers[example_id] = number = self.next_number
+            self._by_wording.setdefault(instance.wording, []).append(number)
+            self._winners.pop(instance.wording, None)
+            if instance.intent is not None:
+                if instance.intent not in self._by_intent:
+                    self._intents.append(instance.intent)
+                self._by_intent.setdefault(instance.intent, []).append(number)
+        self._instances.append(instance)
+        self._contributions.append(contribution)
+        self._ids.append(example_id)
 
     def dump(self) -> Document:
         return {
@@ -74,10 +117,23 @@ class ReplayBuffer:
             "instances": list(self._instances),
             "contributions": list(self._contributions),
             "intents": list(self._intents),
+            "signatures": self._neighbours.dump(),
         }
 
     def restore(self, stored: Document) -> None:
         instances = msgspec.convert(stored["instances"], list[Instance | None])
         for held in zip(stored["ids"], instances, stored["contributions"], strict=True):
-            self.add(*held)
+            self._hold(*held)
         self._intents.sort(key=stored["intents"].index)
+        self._neighbours = Neighbours(stored["signatures"])
+        require(len(self._neighbours) == len(instances), "signatures do not match examples")
+
+
+def _has_label(instance: Instance) -> bool:
+    return instance.intent is not None or instance.items is not None
+
+
+def _unlist(lists: dict[int, list[int]], key: int, number: int) -> bool:
+    """Tells if that was the key's last number."""
+    del lists[key][bisect_left(lists[key], number)]
+    return not lists[key] and not lists.pop(key)

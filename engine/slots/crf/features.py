@@ -13,9 +13,21 @@ from sluice.engine.numeric.parameters import Count, Share
 from sluice.engine.numeric.tables import Array, Struct, row
 from sluice.engine.slots.inventory import FILLER, InventoryTables
 from sluice.engine.text.characters import DIGIT, LETTER, SOFT
+from sluice.engine.text.flags import (
+    CAPITALIZED,
+    FUNCTION_WORD,
+    JOINER,
+    NEGATOR,
+    NUMBER,
+    PAUSE,
+    UPPER_CASE,
+)
+from sluice.engine.text.tokenizer import any_flagged
 
-WIDTH = 56  # attributes of a token at most; a zero ends a shorter list
+WIDTH = 64  # attributes of a token at most; a zero ends a shorter list
 PAPER_WIDTH = 11  # the first ones are the paper's: the words nearby, alone and in pairs
+_CLOSED_CLASS = FUNCTION_WORD | JOINER | NEGATOR
+_CASE = CAPITALIZED | UPPER_CASE
 _LONGEST_AFFIX = 3
 _MANY_TOKENS = 3  # longer values and utterances have the attributes of this length
 
@@ -163,6 +175,28 @@ def _append_surroundings(
 
 
 @inline
+def _case_at(tokens: Array, at: int) -> int:
+    return int(tokens[at]["flags"] & _CASE) + (at == 0) if 0 <= at < len(tokens) else ns.EDGE
+
+
+@no_alloc
+def _append_flags(lists: _Lists, tokens: Array, traits: Array) -> None:
+    """Capitals and punctuation only add attributes, so that a request can do without them."""
+    has_case = any_flagged(tokens[1:], _CASE)  # A first capital alone may just open the sentence.
+    for at, token in enumerate(tokens):
+        role, case = traits[at, _ROLE], _case_at(tokens, at)
+        if has_case or token["flags"] & _CASE:
+            _append(lists, at, mix(ns.CASE, case))
+            _append(lists, at, mix3(ns.CASE, case, role))
+            _append(lists, at, mix3(ns.PREVIOUS_CASE, case, _case_at(tokens, at - 1)))
+            _append(lists, at, mix3(ns.NEXT_CASE, case, _case_at(tokens, at + 1)))
+        for other in range(max(at - 1, 0), min(at + 2, len(tokens))):
+            for mask in (PAUSE, NUMBER, _CLOSED_CLASS):
+                if tokens[other]["flags"] & mask:
+                    _append(lists, at, mix3(ns.FLAG, other - at, mask))
+
+
+@inline
 def _trait(traits: Array, at: int, which: int) -> int:
     return int(traits[at, which]) if 0 <= at < len(traits) else ns.EDGE
 
@@ -188,6 +222,7 @@ def token_attributes(
         anchor = traits[at, _WORD] if traits[at, _IS_FILLER] else anchor
     _append_matches(lists, matches)
     _append_chunks(lists, tokens, parameters.longest_chunk)
+    _append_flags(lists, tokens, traits)
     for at in range(length):
         _append_surroundings(lists, at, tokens, traits, context, parameters.far)
         keys = lists.keys[at]

@@ -20,7 +20,10 @@ from sluice.engine.slots.crf.nbest import IMPOSSIBLE
 
 # Columns are a group's own tags. A group has a row of weights for each attribute and each previous
 # tag, and a row for each slot whose one column is its inside tag. An intent's row has its group.
-ENTRY = tables.union(record(column="<i4", weight="<f4"), record(column="<i4", group="<f4"))
+# `support` counts the training tokens that had the attribute with the tag, or a text's copies.
+ENTRY = tables.union(
+    record(column="<i4", weight="<f4", support="<f4"), record(column="<i4", group="<f4")
+)
 _MOST_TAGS = 1 << 16
 
 
@@ -37,9 +40,17 @@ class Crf:
 
     @cached_property
     def stored(self) -> Document:
-        """A CRF never changes, so it is dumped only once."""
+        """A CRF seldom changes, so it is not dumped again until it does."""
         _, tags, maturity = self.tables
         return {"weights": self._weights.dump(), "tags": tags, "maturity": maturity}
+
+    def forget_copy(self, text: int) -> bool:
+        """Tells if that was the last copy of a text that the CRF was trained on."""
+        for entry in self._weights.row(text):
+            self.__dict__.pop("stored", None)
+            entry["support"] -= 1
+            return bool(entry["support"] == 0)
+        return False
 
     @classmethod
     def load(cls, stored: Document) -> Self:

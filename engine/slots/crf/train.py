@@ -5,23 +5,30 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from sluice.engine.features.gazetteer import Gazetteer, GazetteerTables, find_matches
-from sluice.engine.features.utterance import Sentence, unpack
+from sluice.engine.features.gazetteer import Gazetteer
 from sluice.engine.numeric.hashing import mix
 from sluice.engine.numeric.jit import kernel
-from sluice.engine.numeric.namespaces import GROUP_OF_INTENT, TAG_OF_SLOT, TRANSITIONS_FROM
+from sluice.engine.numeric.majority import majority
+from sluice.engine.numeric.namespaces import (
+    GROUP_OF_INTENT,
+    SIBLINGS,
+    TAG_OF_SLOT,
+    TRANSITIONS_FROM,
+)
 from sluice.engine.numeric.tables import Array, Rows
-from sluice.engine.schema.messages import Change, ValueChange
-from sluice.engine.slots.annotation import Annotation, Annotator
-from sluice.engine.slots.bio import OUTSIDE, SPAN, begin_tag, inside_tag, tag_count
+from sluice.engine.schema.messages import Change, Example, ValueChange
+from sluice.engine.slots.annotation import Annotator
+from sluice.engine.slots.bio import OUTSIDE, begin_tag, inside_tag, tag_count
 from sluice.engine.slots.crf import crfsuite, features
+from sluice.engine.slots.crf.augment import augment
 from sluice.engine.slots.crf.lattice import ENTRY, Crf
-from sluice.engine.slots.inventory import Inventory, InventoryTables
+from sluice.engine.slots.crf.texts import Text, attributes_of, text_key
+from sluice.engine.slots.inventory import Inventory
 from sluice.engine.slots.model import SlotParameters
+from sluice.engine.slots.siblings import find_siblings
 
 MOST_TEXTS = 30_000  # past this the CRFs train on a sample; the counts still see every example
 IMMATURE_TEXTS, MATURE_TEXTS = 30, 10_000  # the sizes that the reranker's weights were fitted over
@@ -29,31 +36,23 @@ OWN_CRF = 600  # texts, from which an intent gains more from its own CRF than fr
 CHEAP_TEXTS = 2000  # below this, one large CRF is cheap, so even unlike intents share it
 SHARED_SLOTS = 24  # in a shared CRF at most, as its cost grows with their square
 LEAST_WEIGHT = 0.005  # smaller ones are most of the table, and change hardly any path
-# The share of a slot's spans that should look new in training: more for a slot with more values.
-NOVEL_SHARE, NOVEL_PER_VALUE = 0.3, 0.005
-
-
-class Text(NamedTuple):
-    note: Annotation
-    copies: int
-    spans: list[tuple[int, int, int]]
-    hidden: tuple[int, int] = (0, 0)  # tokens that are to look as if they had never been seen
-
-    def value(self, start: int, end: int) -> bytes:
-        return self.note.words[8 * start : 8 * end]
-
-    @property
-    def slots(self) -> set[int]:
-        return {slot for _, _, slot in self.spans}
 
 
 def train_crfs(
-    changes: Iterable[Change], parameters: SlotParameters, model_file: Path, *, as_in_paper: bool
+    changes: Iterable[Change],
+    gazetteer: Gazetteer,
+    parameters: SlotParameters,
+    model_file: Path,
+    *,
+    as_in_paper: bool,
 ) -> Crf:
-    """`model_file` is where crfsuite may write. The paper's CRF sees only words and word pairs."""
-    trainer = _Trainer(parameters, model_file, as_in_paper)
+    """`gazetteer` is an empty one, and `model_file` is where crfsuite may write.
+
+    The paper's CRF sees only words and word pairs.
+    """
+    trainer = _Trainer(gazetteer, parameters, model_file, as_in_paper)
     groups = _group(_sample(trainer.read(changes)))
-    tokens = sum(len(text.note.words) // 8 for texts in groups for text in texts)
+    tokens = sum(text.length for texts in groups for text in texts)
     settings = crfsuite.PAPER if as_in_paper else crfsuite.settings(tokens)
     slots = [trainer.train(number, texts, settings) for number, texts in enumerate(groups, 1)]
     growth = max(sum(map(len, groups)), IMMATURE_TEXTS) / IMMATURE_TEXTS
@@ -108,26 +107,47 @@ def _group(texts: list[Text]) -> list[list[Text]]:
 
 
 class _Trainer:
-    def __init__(self, parameters: SlotParameters, model_file: Path, as_in_paper: bool) -> None:
+    def __init__(
+        self, gazetteer: Gazetteer, parameters: SlotParameters, model_file: Path, as_in_paper: bool
+    ) -> None:
         self._parameters, self._model_file, self._as_in_paper = parameters, model_file, as_in_paper
-        self._gazetteer, self._inventory = Gazetteer(), Inventory(parameters.serving_share)
+        self._gazetteer, self._inventory = gazetteer, Inventory(parameters.serving_share)
         self._annotator = Annotator(self._gazetteer, self._inventory)
+        self._siblings = defaultdict[int, list[int]](list)
+        self._everyday: list[Text] = []
         self.weights = Rows(ENTRY)
 
     def read(self, changes: Iterable[Change]) -> list[Text]:
         """The distinct labelled texts. A text counts once, or common ones would be memorised."""
-        texts: dict[tuple[int, bytes, bytes], Text] = {}
+        distinct: dict[tuple[int, bytes, bytes], Text] = {}
+        votes = defaultdict[tuple[int, int], list[bytes]](list)
         for change in changes:
             if isinstance(change, ValueChange):
                 self._annotator.change_values(change)
-                continue
-            note, _ = self._annotator.annotate(change)
-            self._annotator.count(note, 1)
-            if note.spans is not None and note.words:
-                name = (note.intent, note.text, note.spans)
-                copies = texts[name].copies + 1 if name in texts else 1
-                texts[name] = Text(note, copies, np.frombuffer(note.spans, SPAN).tolist())
-        return list(texts.values())
+            elif isinstance(change, Example):
+                note, _, _ = self._annotator.annotate(change)
+                self._annotator.count(note, 1)
+                if note.spans is not None and note.words:
+                    name = (note.intent, note.text, note.spans)
+                    distinct[name] = Text.of(
+                        note, distinct[name].copies + 1 if name in distinct else 1
+                    )
+                    votes[note.intent, note.wording].append(note.spans)
+        winners = {name: majority(reversed(spans)) for name, spans in votes.items()}
+        texts = [
+            t for t in distinct.values() if t.note.spans == winners[t.note.intent, t.note.wording]
+        ]
+        self._everyday = texts
+        if not self._as_in_paper:
+            self._link_siblings(texts)
+        return texts
+
+    def _link_siblings(self, texts: list[Text]) -> None:
+        keys = self._inventory.slots.table["key"]
+        for pair in find_siblings(text.tagged() for text in texts):
+            for one, other in (pair, pair[::-1]):
+                self._siblings[one].append(other)
+                self.weights.touch(_scoped(_scoped(SIBLINGS, keys[[one]])[0], keys[[other]]))
 
     def train(self, group: int, texts: list[Text], settings: crfsuite.Settings) -> int:
         """Add one CRF to the weights. Returns its number of slots."""
@@ -142,65 +162,62 @@ class _Trainer:
         slot_keys = _scoped(of_slot, self._inventory.slots.table["key"][slots])
         self.weights.place(slot_keys, np.array([*map(inside_tag, places.values())]))
 
-        disguised = [] if self._as_in_paper else self._disguise(texts)
+        variants = [] if self._as_in_paper else augment(texts, self._siblings, self._everyday)
         width = features.PAPER_WIDTH if self._as_in_paper else features.WIDTH
-        plain = np.concatenate([self._attributes(text) for text in texts])[:, :width]
-        table = np.concatenate([plain, *(self._attributes(text) for text in disguised)])
-        keys = np.unique(plain[plain != 0])
+        rows = [self._attributes(text)[:, :width] for text in texts + variants]
+        # A disguise's own attributes would never be seen again.
+        visible = [
+            own for own, text in zip(rows, texts + variants, strict=True) if not text.hidden[1]
+        ]
+        table, keys = np.concatenate(rows), np.unique(np.concatenate(visible))
+        keys = keys[keys != 0]
         numbers = np.minimum(np.searchsorted(keys, table), len(keys) - 1)
-        present = keys[numbers] == table  # a disguise's own attributes would never be seen again
-        sequences = _sequences(texts + disguised, places, numbers[present], present.sum(axis=1))
+        present, paths = keys[numbers] == table, [_path(text, places) for text in texts + variants]
+        sequences = _sequences(paths, numbers[present], present.sum(axis=1))
         state, moves = crfsuite.train(sequences, self._model_file, settings)
-        kept = np.abs(state.weights) >= LEAST_WEIGHT
-        sources = _scoped(group, keys[state.sources[kept]])
-        self.weights.add(sources, state.targets[kept], state.weights[kept], "weight")
+        state = crfsuite.Links(*(part[np.abs(state.weights) >= LEAST_WEIGHT] for part in state))
+        tags = np.concatenate(paths[: len(texts)])
+        token, _ = real = np.nonzero(present[: len(tags)])
+        found = self.weights.place(_scoped(group, keys[state.sources]), state.targets)
+        self.weights.entries["weight"][found] = state.weights
+        self.weights.entries["support"][found] = _support(state, numbers[real], tags[token])
+        names, copies = np.array([(text_key(text.note), text.copies) for text in texts]).T.copy()
+        self.weights.add(names, np.zeros(1, np.int64), copies, "support")
         self.weights.add(_scoped(moves_from, moves.sources), moves.targets, moves.weights, "weight")
         return len(slots)
 
-    def _disguise(self, texts: list[Text]) -> list[Text]:
-        """Copies with one value made unknown, for slots whose values all recur.
-
-        Such a slot would otherwise learn that a word it does not know is never its value.
-        """
-        uses = Counter(
-            (slot, text.value(start, end)) for text in texts for start, end, slot in text.spans
-        )
-        spans, distinct, once = Counter[int](), Counter[int](), Counter[int]()
-        for (slot, _), times in uses.items():
-            spans[slot] += times
-            distinct[slot] += 1
-            once[slot] += times == 1
-        wanted = {slot: min(NOVEL_SHARE, distinct[slot] * NOVEL_PER_VALUE) for slot in spans}
-        draw = random.Random(0).random
-        return [
-            text._replace(hidden=(start, end))
-            for text in texts
-            for start, end, slot in text.spans
-            if draw() < wanted[slot] - once[slot] / spans[slot]
-        ]
-
     def _attributes(self, text: Text) -> Array:
         """A text must look as it would have before it was learnt, or every value would be known."""
-        note = text.note
-        self._annotator.count(note, -text.copies)
+        self._annotator.count(text.note, -text.copies)
         tables = self._gazetteer.tables, self._inventory.tables, self._parameters.crf
-        rows = _attributes(*tables, note.text, note.intent, text.hidden)
-        self._annotator.count(note, text.copies)
+        rows = attributes_of(text, *tables)
+        self._annotator.count(text.note, text.copies)
         return rows
 
 
+def _path(text: Text, places: dict[int, int]) -> list[int]:
+    path = [OUTSIDE] * text.length
+    for start, end, slot in text.spans:
+        path[start:end] = [inside_tag(places[slot])] * (end - start)
+        path[start] = begin_tag(places[slot])
+    return path
+
+
 def _sequences(
-    texts: list[Text], places: dict[int, int], numbers: Array, sizes: Array
+    paths: list[list[int]], numbers: Array, sizes: Array
 ) -> Iterator[tuple[list[list[bytes]], list[str]]]:
     spellings = np.array([b"%d" % number for number in range(numbers.max() + 1)], object)
     names, ends = spellings[numbers].tolist(), np.cumsum(sizes).tolist()
     tokens = (names[start:end] for start, end in zip([0, *ends], ends, strict=False))
-    for text in texts:
-        path = [OUTSIDE] * (len(text.note.words) // 8)
-        for start, end, slot in text.spans:
-            path[start:end] = [inside_tag(places[slot])] * (end - start)
-            path[start] = begin_tag(places[slot])
+    for path in paths:
         yield [next(tokens) for _ in path], list(map(str, path))
+
+
+def _support(links: crfsuite.Links, attributes: Array, tags: Array) -> Array:
+    """How many of the pairs of an attribute and a tag each link has."""
+    width = max(tags.max(), links.targets.max(initial=0)) + 1
+    pairs, wanted = np.sort(attributes * width + tags), links.sources * width + links.targets
+    return np.searchsorted(pairs, wanted, "right") - np.searchsorted(pairs, wanted)
 
 
 @kernel
@@ -209,24 +226,3 @@ def _scoped(scope: int, names: Array) -> Array:
     for at in range(len(names)):
         keys[at] = mix(scope, names[at])
     return keys
-
-
-@kernel
-def _attributes(
-    gazetteer: GazetteerTables,
-    inventory: InventoryTables,
-    parameters: features.CrfParameters,
-    text: bytes,
-    intent: int,
-    hidden: tuple[int, int],
-) -> Array:
-    words, _, context, _ = unpack(text, 0)
-    for at in range(*hidden):
-        words.tokens[at]["key"] = mix(words.tokens[at]["key"], at)
-    sentence = Sentence(words.tokens, words.characters, context, find_matches(gazetteer, words))
-    attributes = features.token_attributes(inventory, parameters, sentence)
-    for keys in attributes:
-        keys[0] = features.intent_attribute(intent)
-        for at in range(1, len(keys)):
-            keys[at] = keys[at] if keys[at - 1] else 0
-    return attributes

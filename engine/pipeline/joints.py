@@ -1,0 +1,53 @@
+"""The places where one request may end and another begin."""
+
+import numpy as np
+
+from sluice.engine.abstention.features import pair_count
+from sluice.engine.numeric.jit import inline, routine
+from sluice.engine.numeric.namespaces import EDGE
+from sluice.engine.numeric.tables import Array
+from sluice.engine.numeric.vocabulary import RESERVED_INTENTS
+from sluice.engine.pipeline.model import Tables
+from sluice.engine.pipeline.output import Joint
+from sluice.engine.pipeline.parameters import SegmentParameters
+from sluice.engine.pipeline.reading import Reading
+from sluice.engine.text import flags
+from sluice.engine.text.tokenizer import hypothesis_tokens
+
+_LONG_CLAUSE = 4  # tokens; a shorter one after a pause must start as some example does
+
+
+@inline
+def _is_inside_value(matches: Array, hypothesis: int, left: int, right: int) -> bool:
+    for match in matches:
+        if match["hypothesis"] == hypothesis and match["start"] < left and right < match["end"]:
+            return True
+    return False
+
+
+@routine
+def find_joints(
+    tables: Tables, parameters: SegmentParameters, reading: Reading, hypothesis: int, scope: float
+) -> list[Joint]:
+    """Each run of joining words and each pause, unless these are an example's own words."""
+    joints, at = [(0, 0, False, False, 0) for _ in range(0)], 1  # empty, but numba sees its type
+    tokens = hypothesis_tokens(reading.utterance.words, hypothesis)
+    if scope == np.inf or len(tables.intents.labels) == RESERVED_INTENTS:
+        return joints
+    while at < len(tokens) and len(joints) < parameters.joints:
+        after = at
+        while after < len(tokens) and tokens[after]["flags"] & flags.JOINER:
+            after += 1
+        if after < len(tokens) and (after > at or tokens[at]["flags"] & flags.PAUSE):
+            last, first, counts = tokens[at - 1], tokens[after], tables.word_counts
+            opens = first["flags"] & flags.OPENER or pair_count(counts, EDGE, first["key"]) > 0
+            ends = (
+                not last["flags"] & flags.FUNCTION_WORD or pair_count(counts, last["key"], EDGE) > 0
+            )
+            is_inside = _is_inside_value(reading.matches, hypothesis, at, after)
+            is_apart = ends and (opens or min(at, len(tokens) - at) >= _LONG_CLAUSE)
+            if (after > at or is_apart) and not is_inside:
+                seen = pair_count(counts, tokens[after - 1]["key"], first["key"])
+                joints.append((last["end"] + 0, first["start"] + 0, after > at, opens != 0, seen))
+        at = after + 1
+    return joints

@@ -1,0 +1,101 @@
+"""From a request's glyphs to the words that the models see."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sluice.engine.acts.classifier import ClassifierTables, logits
+from sluice.engine.acts.features import featurize
+from sluice.engine.features.correction import MOST_CORRECTED, ROOM_PER_WORD, correct
+from sluice.engine.features.gazetteer import find_matches
+from sluice.engine.features.utterance import Utterance, arrange, no_asides, unpack, wordings
+from sluice.engine.numeric.jit import no_alloc, routine
+from sluice.engine.numeric.ops import argmax, highest
+from sluice.engine.numeric.tables import Array, Struct
+from sluice.engine.numeric.vocabulary import RESERVED_INTENTS
+from sluice.engine.pipeline.model import Tables
+from sluice.engine.pipeline.parameters import ReadingParameters
+from sluice.engine.slots.inventory import RESERVED_SLOTS, serves
+from sluice.engine.slots.language_models import has_followed
+from sluice.engine.text import flags
+from sluice.engine.text.surface import flag_noise, new_pool, select, unmarked, with_lexicon
+from sluice.engine.text.tokenizer import Words, any_flagged, tokenize
+
+
+class Reading(NamedTuple):
+    utterance: Utterance
+    matches: Array
+    intent_logits: Array
+    wordings: tuple[int, int]  # by which a pin knows it: with its courtesy, and without
+
+
+@no_alloc
+def _is_value(tables: Tables, tokens: Array, match: Struct) -> bool:
+    """A value that looks like noise, such as the song `Hello`, needs a word that leads to it."""
+    for token in tokens[match["start"] : match["end"]]:
+        if not token["flags"] & flags.NOISE:
+            return True
+    inventory = tables.slots.inventory
+    for slot in range(RESERVED_SLOTS, len(inventory.slots) if match["start"] else 0):
+        key, before = inventory.slots[slot]["key"], tokens[match["start"] - 1]["key"]
+        if serves(inventory, match["category"], slot) and has_followed(
+            tables.slots.words, key, before
+        ):
+            return True
+    return False
+
+
+@routine
+def _normalize(tables: Tables, parameters: ReadingParameters, tokenized: Words) -> Words:
+    words, gazetteer = unmarked(tokenized), tables.gazetteer
+    pool = new_pool(words, ROOM_PER_WORD * min(len(words.tokens), MOST_CORRECTED))
+    words = correct(gazetteer, tables.spellings, parameters.correction, words, pool)
+    words = with_lexicon(gazetteer.lexicon, words, pool)
+    if any_flagged(words.tokens, flags.NOISE):
+        for match in find_matches(gazetteer, words):
+            tokens = words.tokens[words.bounds[match["hypothesis"]] :]
+            said = tokens[match["start"] : match["end"]]
+            if any_flagged(said, flags.NOISE) and _is_value(tables, tokens, match):
+                for token in said:
+                    token["flags"] |= flags.IN_VALUE
+        flag_noise(words)
+    return words
+
+
+@routine
+def _logits(intents: ClassifierTables, utterance: Utterance, matches: Array) -> Array:
+    if len(intents.labels) == RESERVED_INTENTS:
+        return np.full(RESERVED_INTENTS, -np.inf)
+    return logits(intents, featurize(utterance, matches, intents.parameters.features))
+
+
+@routine
+def read(tables: Tables, parameters: ReadingParameters, packed: bytes, start: int) -> Reading:
+    glyphs, shares, context, end = unpack(packed, start)
+    whole = words = tokenize(glyphs)
+    asides = no_asides(words)
+    if parameters.normalizes:
+        whole = _normalize(tables, parameters, words)
+        words, asides = arrange(whole)
+    keys = wordings(words, asides)
+    if any_flagged(words.tokens[: words.bounds[1]], flags.DOUBTFUL):
+        keys = (0, 0)
+    utterance, matches = (
+        Utterance(words, asides, shares, context, end),
+        find_matches(tables.gazetteer, words),
+    )
+    scores = _logits(tables.intents, utterance, matches)
+
+    # Courtesy that is an intent by itself may be the point, as in `thanks for your help`.
+    if len(asides.tokens):
+        alone = _logits(
+            tables.intents, Utterance(asides, no_asides(asides), shares, context, end), matches[:0]
+        )
+        if highest(alone) > 0:
+            words = select(whole, flags.DROPPED + len(matches[:0]), len(matches[:0]))
+            other = Utterance(words, no_asides(words), shares, context, end)
+            its_matches = find_matches(tables.gazetteer, words)
+            its_scores = _logits(tables.intents, other, its_matches)
+            if argmax(its_scores) == argmax(alone) and highest(its_scores) > highest(scores):
+                return Reading(other, its_matches, its_scores, (keys[0], keys[0]))
+    return Reading(utterance, matches, scores, keys)

@@ -1,0 +1,114 @@
+"""Several requests in one utterance, found with no example that holds two.
+
+The text is cut at every joint and each piece is parsed. Neighbours are then joined again, the
+weakest cut first, until each cut that is left is likelier than not.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sluice.engine.pipeline.output import Evidence, Joint
+from sluice.engine.pipeline.parameters import CutFeatures
+from sluice.engine.schema.results import Result, Segment
+from sluice.engine.slots.marks import marks_end
+
+_LONG_ENOUGH, _ENOUGH_FILLERS = 4, 2  # words, past which a piece is no likelier to be a request
+_LONG = (_LONG_ENOUGH, _ENOUGH_FILLERS)
+
+
+class Piece(NamedTuple):
+    start: int
+    result: Result
+    evidence: Evidence
+
+
+def cut_features(left: Piece, right: Piece, both: Piece, joint: Joint) -> CutFeatures | None:
+    """None where there can be no cut: two requests of one intent must each stand alone."""
+    (one, other), (end, start, is_word, opens, seen) = (left.result, right.result), joint
+    if one.intent is None or other.intent is None:
+        return None
+    if one.intent.name == other.intent.name and not (one.slots and other.slots and opens):
+        return None
+    scopes, logits, words, fillers = zip(left.evidence, right.evidence, strict=True)
+    if is_word:  # An example's own words are a request however few they are.
+        pairs = zip(scopes, words, fillers, strict=True)
+        words, fillers = zip(
+            *(_LONG if scope == math.inf else rest for scope, *rest in pairs), strict=True
+        )
+    across = [
+        s.p for s in both.result.slots if s.start < end - both.start < start - both.start < s.end
+    ]
+    return CutFeatures(
+        bias=1.0,
+        weaker_logit=min(logits),
+        stronger_logit=max(logits),
+        joined_logit=both.evidence[1],
+        probability=min(one.intent.p, other.intent.p),
+        length=math.log(min(*words, _LONG_ENOUGH) or 1),
+        fillers=min(*fillers, _ENOUGH_FILLERS),
+        value_across=max(across, default=0.0),
+        joining_word=is_word,
+        opens=opens,
+        seen_inside=math.log1p(seen),
+    )
+
+
+def with_segments(
+    whole: Piece,
+    joints: list[Joint],
+    parse: Callable[[str], tuple[Result, Evidence]],
+    weights: CutFeatures,
+) -> Result:
+    text = whole.result.text
+
+    @cache
+    def piece(before: Joint | None, after: Joint | None) -> Piece:
+        if before is None and after is None:
+            return whole
+        start, end = before[1] if before else 0, marks_end(text, after[0]) if after else len(text)
+        return Piece(start, *parse(text[start:end]))
+
+    def log_odds(at: int) -> float:
+        before, joint, after = cuts[at - 1 : at + 2]
+        assert joint is not None
+        pieces = piece(before, joint), piece(joint, after), piece(before, after)
+        features = cut_features(*pieces, joint)
+        return (
+            -math.inf
+            if features is None
+            else math.fsum(map(float.__mul__, weights, map(float, features)))
+        )
+
+    def weakness(at: int) -> tuple[float, float]:
+        """Among cuts that are ruled out, the joint itself decides."""
+        joint = cuts[at]
+        assert joint is not None
+        return log_odds(at), weights.joining_word * joint[2] + weights.opens * joint[3]
+
+    cuts: list[Joint | None] = [None, *joints, None]
+    while len(cuts) > 2 and log_odds(weakest := min(range(1, len(cuts) - 1), key=weakness)) <= 0:
+        del cuts[weakest]
+    if len(cuts) == 2:
+        return whole.result
+    segments = [_segment(piece(before, after), after) for before, after in pairwise(cuts)]
+    first = piece(None, cuts[1]).result
+    return replace(
+        whole.result,
+        intent=first.intent,
+        intents=first.intents,
+        slots=first.slots,
+        segments=segments,
+    )
+
+
+def _segment(piece: Piece, after: Joint | None) -> Segment:
+    start, result, _ = piece
+    assert result.intent is not None
+    slots = [replace(slot, start=slot.start + start, end=slot.end + start) for slot in result.slots]
+    end = after[0] if after else start + len(result.text.rstrip())
+    return Segment(start, max([end, *(slot.end for slot in slots)]), result.intent, slots)

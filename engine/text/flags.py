@@ -1,0 +1,34 @@
+"""What normalisation notes of a token, as the bits of its `flags`."""
+
+# How it was written.
+GLUED = 1 << 0  # no space came before it
+PAUSE = 1 << 1  # a punctuation mark came before it
+CAPITALIZED = 1 << 2  # in a text that also has small letters
+UPPER_CASE = 1 << 3  # and with more than one capital
+
+# What the lexicon says of it. See lexicon.toml.
+FILLER = 1 << 4
+HOMOGRAPH = 1 << 5
+OPENER = 1 << 6
+CLOSER = 1 << 7
+NEGATOR = 1 << 8
+JOINER = 1 << 9
+FUNCTION_WORD = 1 << 10
+NUMBER = 1 << 11  # that was written in words
+HESITATION = 1 << 12  # as an opener or a closer, it is dropped
+
+# The part that it plays in its sentence.
+NEGATED = 1 << 13
+IN_VALUE = 1 << 14  # of a label or of the gazetteer, so it is never taken for noise
+BOUNDARY = 1 << 15  # a label starts with it, or ended before it
+DROPPED = 1 << 16
+ASIDE = 1 << 17  # courtesy, which only the intents and the acts see
+
+# What spelling correction made of it.
+UNKNOWN = 1 << 18  # to the examples and the values
+IN_LEXICON = 1 << 19
+CORRECTED = 1 << 20
+DOUBTFUL = 1 << 21  # it was corrected, but could well be another word
+
+NOISE = FILLER | HOMOGRAPH | OPENER | CLOSER
+CUES = PAUSE | CAPITALIZED | UPPER_CASE | NUMBER  # evidence that a request may lack
