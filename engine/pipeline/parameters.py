@@ -30,17 +30,17 @@ class ReadingParameters(NamedTuple):
 class CutFeatures(NamedTuple):
     """What says that two pieces of an utterance are two requests. The defaults are fitted."""
 
-    bias: Weight = -12.31
-    weaker_logit: Weight = 0.14  # of the two pieces' intents
-    stronger_logit: Weight = 0.63
-    joined_logit: Weight = -0.85  # of the intent of both together
-    probability: Weight = 5.71  # of the less sure piece's intent
-    length: Weight = 3.74  # the log of the shorter piece's words
-    fillers: Weight = 0.94  # the fewest words outside slots: a bare value is no request
-    value_across: Weight = -1.71  # the probability of a slot that the cut would divide
+    bias: Weight = -12.57
+    weaker_logit: Weight = 0.15  # of the two pieces' intents
+    stronger_logit: Weight = 0.64
+    joined_logit: Weight = -0.86  # of the intent of both together
+    probability: Weight = 5.81  # of the less sure piece's intent
+    length: Weight = 3.73  # the log of the shorter piece's words
+    fillers: Weight = 1.06  # the fewest words outside slots: a bare value is no request
+    value_across: Weight = -1.92  # the probability of a slot that the cut would divide
     joining_word: Weight = 2.51  # and not only a pause
-    opens: Weight = 1.07  # some example starts as the second piece does
-    seen_inside: Weight = -1.44  # the log of the examples that have the words at the cut
+    opens: Weight = 1.06  # some example starts as the second piece does
+    seen_inside: Weight = -1.47  # the log of the examples that have the words at the cut
 
 
 class SegmentParameters(NamedTuple):
@@ -68,11 +68,11 @@ class CalibrationFeatures(NamedTuple):
     A span is less sure than its mass, as the truth may be none of the candidates.
     """
 
-    bias: Weight = -0.01
-    log_odds: Weight = 0.44  # of the mass of the candidates that have the value
-    is_known: Weight = 1.2  # the value is in the gazetteer
-    intent_doubt: Weight = -2.22  # one less the intent's probability
-    crf_maturity: Weight = 1.04
+    bias: Weight = -0.19
+    log_odds: Weight = 0.53  # of the mass of the candidates that have the value
+    is_known: Weight = 1.05  # the value is in the gazetteer
+    intent_doubt: Weight = -1.71  # one less the intent's probability
+    crf_maturity: Weight = 1.37
 
 
 class MarginalParameters(NamedTuple):

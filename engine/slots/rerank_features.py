@@ -33,22 +33,22 @@ class ByCrf(NamedTuple):
 class RerankWeights(NamedTuple):
     """Each feature, with its fitted weights. Those before `crf` are summed over the spans."""
 
-    spans: ByCrf = ByCrf(0.627, 0.961, 0.422)  # one for each
-    value: ByCrf = ByCrf(0.720, 0.646, 0.416)  # the log probability of the value as a whole
-    value_words: ByCrf = ByCrf(-0.433, -0.463, -0.251)  # and word by word
+    spans: ByCrf = ByCrf(0.625, 0.943, 0.440)  # one for each
+    value: ByCrf = ByCrf(0.718, 0.645, 0.403)  # the log probability of the value as a whole
+    value_words: ByCrf = ByCrf(-0.431, -0.479, -0.243)  # and word by word
     known: ByCrf = ByCrf()  # the value is in the gazetteer; this counts for intents instead
-    previous_word: ByCrf = ByCrf(0.260, 0.033, 0.103)
-    shape: ByCrf = ByCrf(0.630, 0.287, 0.131)
-    capitals: ByCrf = ByCrf(0.104, 0.839, 0.108)
-    context: ByCrf = ByCrf(1.253, 0.590, 1.280)
+    previous_word: ByCrf = ByCrf(0.258, 0.026, 0.098)
+    shape: ByCrf = ByCrf(0.637, 0.269, 0.110)
+    capitals: ByCrf = ByCrf(0.151, 0.846, 0.133)
+    context: ByCrf = ByCrf(1.282, 0.566, 1.232)
     borrowed: ByCrf = ByCrf(0.0, -1.0, -1.0)  # the value is only a sibling slot's; not fitted
     barred: ByCrf = ByCrf(-1000.0, -1000.0, -1000.0)  # a rule, not fitted
-    crf: ByCrf = ByCrf(0.0, 0.292, 0.223)  # the path's score, less that of the best path
-    content_hdpsm: ByCrf = ByCrf(0.088, 0.090, 0.036)
-    filler_hdpsm: ByCrf = ByCrf(0.051, 0.032, 0.018)
-    filler_words: ByCrf = ByCrf(0.363, 0.324, 0.218)
-    slot_set: ByCrf = ByCrf(0.748, 0.605, 0.410)
-    repeats: ByCrf = ByCrf(0.146, 0.500, 0.141)
+    crf: ByCrf = ByCrf(0.0, 0.300, 0.218)  # the path's score, less that of the best path
+    content_hdpsm: ByCrf = ByCrf(0.088, 0.089, 0.038)
+    filler_hdpsm: ByCrf = ByCrf(0.051, 0.029, 0.017)
+    filler_words: ByCrf = ByCrf(0.361, 0.312, 0.222)
+    slot_set: ByCrf = ByCrf(0.748, 0.585, 0.414)
+    repeats: ByCrf = ByCrf(0.148, 0.538, 0.141)
 
 
 COLUMN: Any = RerankWeights._make(range(len(RerankWeights._fields)))  # each feature's, in a vector
