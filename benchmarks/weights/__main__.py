@@ -12,7 +12,7 @@ from sluice.engine.abstention.features import ScopeFeatures
 from sluice.engine.pipeline.parameters import CalibrationFeatures
 from sluice.engine.slots.rerank_features import COLUMN
 
-NOT_FITTED = ("known", "borrowed", "barred")
+NOT_FITTED = ("known", "borrowed", "barred", "stranded")
 RIDGE = 1e-4
 ON_TOPIC_WEIGHT = 5.0  # a wrong abstention costs more than a missed one
 

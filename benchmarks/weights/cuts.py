@@ -17,7 +17,7 @@ from sluice.engine.schema.validation import decode_record, read_message
 SIZES = {"snips": [100, 800, None], "hwu64": [800, None], "clinc150": [1500], "home": [70, 140]}
 JOINTS = [" and ", " and ", " and then ", " and also ", " then ", ", and ", ", ", ". "]
 PAIRS = 700
-WRONG_CUT = 4.0  # costs this many missed ones, as most utterances hold one request
+WRONG_CUT = 6.0  # costs this many missed ones, as most utterances hold one request
 
 
 def trial(corpus, size):

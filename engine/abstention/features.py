@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sluice.engine.features.encoding import decode
+from sluice.engine.features.utterance import wordings
 from sluice.engine.numeric import namespaces as ns
 from sluice.engine.numeric.hashing import mix, mix3
 from sluice.engine.numeric.jit import inline, kernel, no_alloc
@@ -56,7 +57,8 @@ def count_words(
     cells: Array, intent: int, encoded: bytes, in_spans: int, open_reply: int, amount: int
 ) -> None:
     """Count the first hypothesis, of whose tokens some are `in_spans`, under an intent's key."""
-    words, _, _, context, _ = decode(encoded, 0)
+    words, asides, _, context, _ = decode(encoded, 0)
+    add(cells, mix(ns.WORDINGS, wordings(words, asides)[0]), amount)
     tokens, previous = words.tokens[: words.bounds[1]], ns.EDGE
     form = _reply_form(intent, tokens, context)
     if form:
@@ -111,15 +113,24 @@ def scope_score(
             inner_pairs + (is_pair and words > 0 and word != previous),
         )
         words, previous = words + 1, word
-    pairs += pair_count(cells, previous, ns.EDGE) > 0
+    can_end = pair_count(cells, previous, ns.EDGE) > 0
+    pairs += can_end
     values = min(known_values, parameters.most_known_values)
     form = _reply_form(intent, tokens, context)
     is_reply = not known_words and form != 0 and count(cells, form) >= max(parameters.open_reply, 1)
     features = ScopeFeatures(logit, pairs / (words + 1), keyword, values, fillers, 1.0 * is_reply)
     if count(cells, mix3(ns.WORDINGS, intent, wording_key(tokens, 0, len(tokens)))) > 0:
         return np.inf, features
-    has_topic = content_words or known_values or is_reply or (inner_pairs and 2 * pairs > words)
+    has_topic = (
+        content_words or known_values or is_reply or (inner_pairs and can_end and 2 * pairs > words)
+    )
     return dot(parameters.weights, features) if has_topic else -np.inf, features
+
+
+@inline
+def is_example(cells: Array, wording: int) -> bool:
+    """Whether an example with an intent has these words and this courtesy."""
+    return count(cells, mix(ns.WORDINGS, wording)) > 0
 
 
 @inline

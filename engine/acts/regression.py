@@ -48,7 +48,7 @@ class _TableAdaGrad(optim.AdaGrad):
 
     entries: Array
     positions: Array
-    descent: float
+    descent = 0.0
 
     def look_ahead(self, w: Any) -> Any:
         w.update(dict(enumerate(self.entries["weight"][self.positions].tolist())))

@@ -27,6 +27,7 @@ from sluice.engine.text.characters import BREAK, DIGIT, HYPOTHESIS_BREAK, to_gly
 from sluice.engine.text.surface import flag_noise, normalize
 from sluice.engine.text.tokenizer import TOKEN, Words, any_flagged, seal
 
+_SHORT = 2  # tokens, beside which courtesy may matter: `no thanks` is not `no`
 _KIND_BITS = 3
 _KIND = (1 << _KIND_BITS) - 1
 _KEPT = ~(flags.IN_VALUE | flags.BOUNDARY)  # no model may see where the labels were
@@ -38,7 +39,8 @@ class Reading(NamedTuple):
     codes: bytes
     tokens: Array  # without their noise, and with offsets into the text
     matches: list[Mention]
-    wording: int
+    wording: int  # with its courtesy
+    vote: int  # the wording that it votes under
 
 
 class Sizes(NamedTuple):
@@ -48,8 +50,9 @@ class Sizes(NamedTuple):
 
 
 def read_glyphs(gazetteer: Gazetteer, glyphs: bytes) -> Reading:
-    codes, tokens, matches, wording = _read(gazetteer.tables, glyphs)
-    return Reading(codes.tobytes(), tokens, list(starmap(Mention, matches.tolist())), wording)
+    codes, tokens, matches, (whole, bare) = _read(gazetteer.tables, glyphs)
+    vote = whole if len(tokens) <= _SHORT else bare
+    return Reading(codes.tobytes(), tokens, list(starmap(Mention, matches.tolist())), whole, vote)
 
 
 def read_texts(gazetteer: Gazetteer, *texts: str) -> Reading:
@@ -87,11 +90,11 @@ def with_tokens(encoded: bytes, tokens: Sequence[bytes]) -> bytes:
 
 
 @kernel
-def _read(gazetteer: GazetteerTables, glyphs: bytes) -> tuple[Array, Array, Array, int]:
+def _read(gazetteer: GazetteerTables, glyphs: bytes) -> tuple[Array, Array, Array, tuple[int, int]]:
     words = normalize(gazetteer.lexicon, np.frombuffer(glyphs, np.int32))
     flag_noise(words)
     core, asides = arrange(words)
-    return _encode(words), core.tokens, find_matches(gazetteer, core), wordings(core, asides)[0]
+    return _encode(words), core.tokens, find_matches(gazetteer, core), wordings(core, asides)
 
 
 @kernel
@@ -141,7 +144,7 @@ def decode(encoded: bytes, start: int) -> Utterance:
             token["first"] = at = at + (token["kind"] == DIGIT)
             while at < len(codes) and codes[at] >= 0:
                 at += 1
-            token["last"], token["start"], token["end"], token["capitals"] = at, 0, 0, 0
+            token["last"], token["start"], token["end"], token["capitals"] = at, size, size, 0
             seal(token, characters)
             token["literal"] = codes[token["first"] - 1] if token["kind"] == DIGIT else token["key"]
         bounds[hypothesis + 1] = size

@@ -14,14 +14,15 @@ import numpy as np
 
 from sluice.engine.numeric.hashing import mix, name_key
 from sluice.engine.numeric.jit import no_alloc, routine
+from sluice.engine.numeric.namespaces import NO_WORDS
 from sluice.engine.numeric.parameters import Positive
 from sluice.engine.numeric.tables import Array
 from sluice.engine.schema.dialogue_acts import read_item
 from sluice.engine.schema.messages import Example, Hypothesis, Request, heard_texts
 from sluice.engine.text import flags
-from sluice.engine.text.characters import HYPOTHESIS_BREAK, to_glyphs
+from sluice.engine.text.characters import HYPOTHESIS_BREAK, SOFT, to_glyphs
 from sluice.engine.text.surface import select
-from sluice.engine.text.tokenizer import Words, any_flagged, wording_key
+from sluice.engine.text.tokenizer import Words, any_flagged
 
 LOWEST_LOG_RATIO = -30.0  # keeps a hopeless hypothesis above zero, so its logarithm is finite
 
@@ -145,7 +146,13 @@ def arrange(words: Words) -> tuple[Words, Words]:
 @no_alloc
 def wordings(words: Words, asides: Words) -> tuple[int, int]:
     """The key of the first hypothesis with its courtesy, and without."""
-    first, bare = words.bounds[0], wording_key(words.tokens, words.bounds[0], words.bounds[1])
-    if not len(asides.tokens) or not asides.bounds[1]:
-        return bare, bare
-    return mix(bare, wording_key(asides.tokens, first, asides.bounds[1])), bare
+    tokens, size = words.tokens[: words.bounds[1]], asides.bounds[1] if len(asides.tokens) else 0
+    whole, bare, at = NO_WORDS, NO_WORDS, 0
+    for token in tokens:
+        while at < size and asides.tokens[at]["start"] < token["start"]:
+            whole, at = mix(whole, asides.tokens[at]["key"]), at + 1
+        if token["kind"] != SOFT:
+            whole, bare = mix(whole, token["key"]), mix(bare, token["key"])
+    for token in asides.tokens[at:size]:
+        whole = mix(whole, token["key"])
+    return whole, bare

@@ -43,7 +43,12 @@ def _counterpart(spans: Array, span: Struct, answer: Array) -> int:
 
 @no_alloc
 def _mention(
-    tables: Tables, words: Words, hypothesis: int, span: Struct, open_slot: float, out: Struct
+    tables: Tables,
+    words: Words,
+    hypothesis: int,
+    span: Struct,
+    parameters: MarginalParameters,
+    out: Struct,
 ) -> None:
     inventory, offset, gazetteer = (
         tables.slots.inventory,
@@ -56,11 +61,14 @@ def _mention(
         inventory.slots[span["slot"]]["key"],
     )
     tokens = words.tokens[start:end]
-    value = resolve(inventory, gazetteer, tables.crf.weights.cells, span["slot"], tokens)
+    value = resolve(inventory, gazetteer, span["slot"], tokens)
     number = value.value_number
     if value.is_loose and not value.is_supplied:
         # With no list, `six` stays as it was said, and `Daniela` is no slip for `Daniel`.
-        may_be_new = any_flagged(tokens, DOUBTFUL) and novelty(tables.slots.words, slot) > open_slot
+        may_be_new = (
+            any_flagged(tokens, DOUBTFUL)
+            and novelty(tables.slots.words, slot) > parameters.open_slot
+        )
         number = UNLISTED if may_be_new or not any_flagged(tokens, CORRECTED) else number
     out["category"], out["value_number"] = slot, number
     out["value_key"] = (
@@ -70,7 +78,9 @@ def _mention(
     )
     out["hypothesis"], out["start"], out["end"] = hypothesis, span["start"], span["end"]
     out["uses"], out["is_supplied"] = value.uses, value.is_supplied
-    out["p"] = gazetteer.loose if value.is_loose and number != UNLISTED else 1.0
+    out["p"] = 1.0
+    if value.is_loose and number != UNLISTED:
+        out["p"] = gazetteer.loose * (parameters.doubtful if any_flagged(tokens, DOUBTFUL) else 1)
 
 
 @routine
@@ -84,9 +94,9 @@ def _marginalize(
 ) -> tuple[Array, Array]:
     """The options for one span of the answer, and the mass of the candidates that take each."""
     tags, probabilities, size = joint.candidates.tags, joint.probabilities, _OTHERS
-    options, masses = np.empty(len(tags) + _OTHERS, MENTION), np.zeros(len(tags) + _OTHERS)
+    options, masses = np.empty(len(tags) + _OTHERS + 1, MENTION), np.zeros(len(tags) + _OTHERS + 1)
     spans, hypothesis = np.empty(tags.shape[1], SPAN), joint.branches[joint.answer]["hypothesis"]
-    _mention(tables, words, hypothesis, span, parameters.open_slot, options[_OWN])
+    _mention(tables, words, hypothesis, span, parameters, options[_OWN])
     for branch in joint.branches:
         for row in range(branch["first"], branch["last"]):
             if probabilities[row] < parameters.negligible:
@@ -100,13 +110,15 @@ def _marginalize(
                         words,
                         branch["hypothesis"],
                         spans[at],
-                        parameters.open_slot,
+                        parameters,
                         options[size],
                     )
                     option = _first_alike(options, size)
                     size += option == size
             masses[option] += probabilities[row]
-    return options[:size], masses[:size]
+    options[size] = options[_OWN]  # The last option is the words as they were said.
+    options[size]["value_number"] = UNLISTED
+    return options[: size + 1], masses[: size + 1]
 
 
 @no_alloc
@@ -140,7 +152,7 @@ def find_slots(
     tables: Tables, parameters: MarginalParameters, words: Words, joint: Joint
 ) -> tuple[list[FoundSlot], Array]:
     """Also returns the slots as mentions, for the act model."""
-    branch, (weights, smoothing, _, _) = joint.branches[joint.answer], parameters
+    branch, (weights, smoothing, _, _, _) = joint.branches[joint.answer], parameters
     tags = joint.candidates.tags[branch["best"], : token_count(words, branch["hypothesis"])]
     answer, order = np.empty(len(tags), SPAN), np.empty(ALTERNATIVES_LISTED, np.int64)
     answer = answer[: spans_of(tags, answer)]
@@ -153,9 +165,11 @@ def find_slots(
             options[_OWN]["uses"] > 0 or options[_OWN]["is_supplied"],
         )
         features = calibration_features(mass, is_known, doubt, tables.crf.maturity, smoothing)
-        options[_OWN]["p"] = p = options[_OWN]["p"] * min(mass, sigmoid(dot(weights, features)))
+        calibrated = min(mass, sigmoid(dot(weights, features)))
+        options[_OWN]["p"] = p = options[_OWN]["p"] * calibrated
         mentions[place], alternatives = options[_OWN], []
-        _discount(masses, mass, p)
+        _discount(masses, mass, calibrated)
+        masses[-1] = calibrated - p
         for at in order[: top(masses[_ABSENT:], LEAST_LISTED, order)]:
             option, its_p = options[_ABSENT + at], masses[_ABSENT + at]
             alternatives.append(found_value(words, option, its_p) if at else no_value(its_p))

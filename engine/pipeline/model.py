@@ -97,6 +97,10 @@ class Model:
             self.pins.counts.cells,
         )
 
+    def awaits_language(self) -> bool:
+        """Whether another language has been set since it began to read, which takes a relearn."""
+        return self.settings.language not in (None, self.language)
+
     def dump(self) -> Document:
         """These keys, and those of the parts, are the stored format."""
         return {

@@ -24,23 +24,25 @@ _BASELINE_SEARCH = Search(paths=5, beam=1e6, edits=0)  # the paper's N, and the 
 class ReadingParameters(NamedTuple):
     normalizes: Count = 1  # zero for a model that was trained on the tokeniser's own tokens
     correction: CorrectionParameters = CorrectionParameters()
+    leading_share: Share = 0.6  # of a word's uses precede a value, if it cannot end a request
     loose: Share = 0.85  # multiplies the probability of a value that is not written as it is listed
 
 
 class CutFeatures(NamedTuple):
     """What says that two pieces of an utterance are two requests. The defaults are fitted."""
 
-    bias: Weight = -12.57
-    weaker_logit: Weight = 0.15  # of the two pieces' intents
-    stronger_logit: Weight = 0.64
-    joined_logit: Weight = -0.86  # of the intent of both together
-    probability: Weight = 5.81  # of the less sure piece's intent
-    length: Weight = 3.73  # the log of the shorter piece's words
-    fillers: Weight = 1.06  # the fewest words outside slots: a bare value is no request
-    value_across: Weight = -1.92  # the probability of a slot that the cut would divide
-    joining_word: Weight = 2.51  # and not only a pause
-    opens: Weight = 1.06  # some example starts as the second piece does
-    seen_inside: Weight = -1.47  # the log of the examples that have the words at the cut
+    bias: Weight = -13.17
+    weaker_logit: Weight = 0.13  # of the two pieces' intents
+    stronger_logit: Weight = 0.65
+    joined_logit: Weight = -0.84  # of the intent of both together
+    probability: Weight = 5.5  # of the less sure piece's intent
+    length: Weight = 3.48  # the log of the shorter piece's words
+    fillers: Weight = 1.14  # the fewest words outside slots: a bare value is no request
+    value_across: Weight = -1.55  # the probability of a slot that the cut would divide
+    joining_word: Weight = 3.05  # and not only a pause
+    new_sentence: Weight = 4.48  # a full stop or the like ends the first piece
+    opens: Weight = 0.93  # some example starts as the second piece does
+    seen_inside: Weight = -1.41  # the log of the examples that have the words at the cut
 
 
 class SegmentParameters(NamedTuple):
@@ -79,6 +81,7 @@ class MarginalParameters(NamedTuple):
     weights: CalibrationFeatures = CalibrationFeatures()
     smoothing: Positive = 1e-3  # keeps the log odds finite
     negligible: Share = 1e-4  # a less likely candidate is not worth looking through
+    doubtful: Share = 0.7  # multiplies a loose value's probability if it could well be another
     open_slot: Share = 0.7  # of whose values were new; a word like one of them is likely new too
 
 

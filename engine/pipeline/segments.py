@@ -10,6 +10,7 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
+import regex
 from msgspec.structs import replace
 
 from sluice.engine.pipeline.output import Evidence, Joint
@@ -18,6 +19,7 @@ from sluice.engine.schema.results import Result, Segment
 from sluice.engine.slots.marks import marks_end
 
 _LONG_ENOUGH, _ENOUGH_FILLERS = 4, 2  # words, past which a piece is no likelier to be a request
+_SENTENCE_END = regex.compile(r"\p{Sentence_Terminal}")
 _LONG = (_LONG_ENOUGH, _ENOUGH_FILLERS)
 
 
@@ -53,6 +55,9 @@ def cut_features(left: Piece, right: Piece, both: Piece, joint: Joint) -> CutFea
         fillers=min(*fillers, _ENOUGH_FILLERS),
         value_across=max(across, default=0.0),
         joining_word=is_word,
+        new_sentence=bool(
+            _SENTENCE_END.search(both.result.text, end - both.start, start - both.start)
+        ),
         opens=opens,
         seen_inside=math.log1p(seen),
     )

@@ -182,7 +182,7 @@ class LiveModel:
 
     def _is_outdated(self) -> bool:
         model = self._learner.model
-        return model.parameters != DEFAULTS or model.settings.language not in (None, model.language)
+        return model.parameters != DEFAULTS or model.awaits_language()
 
     def _stamp(self) -> Stamp:
         totals = self.journal.totals

@@ -226,7 +226,11 @@ def _settings_change(data: Mapping[str, Any]) -> SettingsChange:
     for key in given:
         if key not in _SETTINGS:
             raise fields.expected("settings", f"only {' and '.join(_SETTINGS)}", key)
-    read = {key: _SETTINGS[key](value, f"settings.{key}") for key, value in given.items()}
+    read = {
+        key: _SETTINGS[key](value, f"settings.{key}")
+        for key, value in given.items()
+        if value is not None
+    }
     return SettingsChange(Settings(**read))
 
 

@@ -39,7 +39,7 @@ class Alignment(NamedTuple):
 class _Text:
     def __init__(self, text: str, reading: Reading, gazetteer: Gazetteer) -> None:
         self.text, self.matches = text, defaultdict[int, list[Mention]](list)
-        self._gazetteer, (_, tokens, matches, _) = gazetteer, reading
+        self._gazetteer, (_, tokens, matches, _, _) = gazetteer, reading
         for match in matches:
             self.matches[match.value_key].append(match)
         self.keys: list[int] = tokens["key"].tolist()

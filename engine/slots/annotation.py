@@ -22,7 +22,8 @@ from sluice.engine.slots.alignment import Aligned, align, labelled_ranges
 from sluice.engine.slots.bio import SPAN
 from sluice.engine.slots.inventory import FILLER, UNLABELLED, Inventory
 from sluice.engine.slots.marks import Vote, votes_of
-from sluice.engine.text.characters import to_labelled_glyphs
+from sluice.engine.slots.siblings import Surroundings, surroundings
+from sluice.engine.text.characters import DIGIT, to_labelled_glyphs
 
 SOUNDS_ALIKE = 40  # per cent of characters that a mishearing shares with its value
 MISHEARING = 0.5  # it counts as half an example, so it has to come twice to become a form
@@ -39,6 +40,11 @@ class Annotation(msgspec.Struct, array_like=True, gc=False):
     uses: list[Use]
     listed: list[tuple[int, int]]  # a category that held one of the values, and the value's slot
     marks: list[Vote]
+    numbers: bytes  # whether each token is one
+
+    def surroundings(self) -> list[Surroundings]:
+        words, spans = np.frombuffer(self.words, np.int64), np.frombuffer(self.spans or b"", SPAN)
+        return surroundings(words.tolist(), list(map(bool, self.numbers)), spans.tolist())
 
 
 class Annotator:
@@ -62,11 +68,21 @@ class Annotator:
         """Also returns the spans, each with its value, and the text's glyphs."""
         text = said_text(example)
         glyphs = to_labelled_glyphs(text, labelled_ranges(example, text))
-        codes, tokens, matches, wording = reading = read_glyphs(self._gazetteer, glyphs)
+        codes, tokens, matches, _, wording = reading = read_glyphs(self._gazetteer, glyphs)
         spans, missing = align(example, text, reading, self._gazetteer, self._is_filler)
         context, words = pack_context(example.context), tokens["key"].tobytes()
         encoded, wording = assemble(codes, CERTAIN, context), wording ^ zlib.crc32(context)
-        note = Annotation(_intent_key(example), encoded, wording, words, None, [], [], [])
+        note = Annotation(
+            _intent_key(example),
+            encoded,
+            wording,
+            words,
+            None,
+            [],
+            [],
+            [],
+            (tokens["kind"] == DIGIT).tobytes(),
+        )
         known = defaultdict(list)
         for match in matches:
             known[match.start, match.end].append(match)
@@ -144,7 +160,7 @@ class Annotator:
         A form that it offers when the value was not meant loses as much, so only a mishearing
         that is mostly right stays in the gazetteer.
         """
-        _, tokens, matches, _ = read_texts(self._gazetteer, heard)
+        _, tokens, matches, _, _ = read_texts(self._gazetteer, heard)
         keys, starts, ends = (tokens[field].tolist() for field in ("key", "start", "end"))
         meant = {name_key(span.value or "") for span in spans}
         for match in matches:

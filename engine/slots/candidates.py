@@ -4,8 +4,7 @@ from sluice.engine.numeric.jit import inline, no_alloc
 from sluice.engine.numeric.tables import Array, Struct, count_at
 from sluice.engine.slots.bio import inside_tag
 from sluice.engine.slots.crf.lattice import Lattice, lattice_tag
-from sluice.engine.slots.inventory import FILLER, InventoryTables, serves
-from sluice.engine.slots.siblings import are_siblings
+from sluice.engine.slots.inventory import FILLER, InventoryTables, lends, serves
 from sluice.engine.text.characters import SOFT
 
 
@@ -23,15 +22,13 @@ def _was_never_filler(inventory: InventoryTables, token: Struct) -> bool:
 
 
 @no_alloc
-def propose_matches(
-    inventory: InventoryTables, siblings: Array, matches: Array, slots: Array, spans: Array
-) -> int:
+def propose_matches(inventory: InventoryTables, matches: Array, slots: Array, spans: Array) -> int:
     """Each known value, in each slot that it can fill. Returns how many spans were filled in."""
     size = 0
     for match in matches:
         for slot in slots:
-            is_lent = are_siblings(siblings, match["category"], inventory.slots[slot]["key"])
-            if is_lent or serves(inventory, match["category"], slot):
+            category = match["category"]
+            if serves(inventory, category, slot) or lends(inventory, category, slot):
                 size = _append(spans, size, match["start"], match["end"], slot)
     return size
 

@@ -11,7 +11,6 @@ from sluice.engine.features.gazetteer import UNLISTED, GazetteerTables, is_known
 from sluice.engine.numeric.jit import inline, no_alloc, routine
 from sluice.engine.numeric.tables import Array, Document, Rows, RowTable, count_at, record, row
 from sluice.engine.numeric.vocabulary import NO_INTENT, Vocabulary, reserved_key
-from sluice.engine.slots.siblings import are_siblings
 from sluice.engine.text.tokenizer import literal_key, wording_key
 
 FILLER, RESERVED_SLOTS = range(2)  # slot number 0 stands for the words outside every span
@@ -25,20 +24,32 @@ class InventoryTables(NamedTuple):
     by_word: RowTable  # a word's roles
     by_intent: RowTable
     by_category: RowTable  # of supplied values
+    by_sibling: RowTable  # a slot that lends its values to these
     serving_share: float
+    removed_reach: int
 
 
 class Inventory:
-    def __init__(self, serving_share: float) -> None:
+    def __init__(self, serving_share: float, removed_reach: int) -> None:
         self.slots = Vocabulary(record(key="<i8", support="<i8"), RESERVED_SLOTS)
-        self.by_word, self.by_intent, self.by_category = Rows(), Rows(), Rows()
-        self._share = serving_share
-        self._named = {"word": self.by_word, "intent": self.by_intent, "category": self.by_category}
+        self.by_word, self.by_intent, self.by_category, self.by_sibling = (Rows() for _ in range(4))
+        self._share, self._reach = serving_share, removed_reach
+        self._named = {
+            "word": self.by_word,
+            "intent": self.by_intent,
+            "category": self.by_category,
+            "sibling": self.by_sibling,
+        }
 
     @property
     def tables(self) -> InventoryTables:
-        tables = self.by_word.table, self.by_intent.table, self.by_category.table
-        return InventoryTables(self.slots.table, *tables, self._share)
+        tables = (
+            self.by_word.table,
+            self.by_intent.table,
+            self.by_category.table,
+            self.by_sibling.table,
+        )
+        return InventoryTables(self.slots.table, *tables, self._share, self._reach)
 
     def served_by(self, category: int) -> list[str]:
         """The slots of another name that take their values from a category."""
@@ -71,6 +82,11 @@ def serves(inventory: InventoryTables, category: int, slot: int) -> bool:
     )
 
 
+@inline
+def lends(inventory: InventoryTables, category: int, slot: int) -> bool:
+    return count_at(inventory.by_sibling, category, slot) > 0
+
+
 class Resolution(NamedTuple):
     """The canonical value of a surface form in one slot."""
 
@@ -87,7 +103,6 @@ class Resolution(NamedTuple):
 def _resolve(
     inventory: InventoryTables,
     gazetteer: GazetteerTables,
-    siblings: Array,
     slot: int,
     key: int,
     is_loose: bool,
@@ -97,7 +112,7 @@ def _resolve(
         form = gazetteer.forms.entries[at]
         value = gazetteer.values[form["column"]]
         is_own = serves(inventory, value["category"], slot)
-        if is_own or are_siblings(siblings, value["category"], inventory.slots[slot]["key"]):
+        if is_own or lends(inventory, value["category"], slot):
             removed |= is_own and value["is_removed"] != 0
             rank = (is_own, is_supplied(form, value), float(np.float64(form["uses"])))
             if is_known(form, value) and rank >= best_rank:
@@ -115,7 +130,6 @@ def _resolve(
 def resolve(
     inventory: InventoryTables,
     gazetteer: GazetteerTables,
-    siblings: Array,
     slot: int,
     tokens: Array,
 ) -> Resolution:
@@ -126,7 +140,7 @@ def resolve(
         wording_key(tokens, first, len(tokens)),
     )
     for key in (literal, wording):
-        found = _resolve(inventory, gazetteer, siblings, slot, key, key != literal)
+        found = _resolve(inventory, gazetteer, slot, key, key != literal)
         if key == wording or found.value_number != UNLISTED or found.is_removed:
             break
     return found

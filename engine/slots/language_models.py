@@ -137,6 +137,15 @@ def has_followed(model: LanguageModels, slot: int, word: int) -> bool:
     return count(model.cells, mix3(ns.PREVIOUS_WORD, slot, word)) > 0
 
 
+@no_alloc
+def leading_share(model: LanguageModels, slots: Array, word: int) -> float:
+    """The share of a word's uses that came just before a span, counting one more that did not."""
+    leads = 0
+    for slot in slots:
+        leads += count(model.cells, mix3(ns.PREVIOUS_WORD, slot["key"], word))
+    return leads / (count(model.cells, mix(ns.ALL_WORDS, word)) + 1)
+
+
 @inline
 def novelty(model: LanguageModels, slot: int) -> float:
     """The share of a slot's values that were new when they came."""

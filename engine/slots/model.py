@@ -8,7 +8,7 @@ from sluice.engine.features.encoding import decode, sizes_of
 from sluice.engine.numeric.hashing import mix
 from sluice.engine.numeric.jit import kernel, no_alloc
 from sluice.engine.numeric.namespaces import CONTENT_HDPSM, FILLER_HDPSM
-from sluice.engine.numeric.parameters import Share
+from sluice.engine.numeric.parameters import Count, Share
 from sluice.engine.numeric.tables import CELL, Array, Counts, Document, require, union
 from sluice.engine.slots import hdpsm, language_models, recall
 from sluice.engine.slots.bio import SPAN
@@ -24,6 +24,7 @@ _CELL = union(CELL, hdpsm.MODEL_CELL, hdpsm.RESTAURANT_CELL, recall.TEXT_CELL, r
 
 class SlotParameters(NamedTuple):
     serving_share: Share = 0.3  # a list serves a slot once it has held this share of its values
+    removed_reach: Count = 15  # tokens outside a span, within which a removed value still bars it
     hdpsm: HdpsmParameters = HdpsmParameters()
     priors: Priors = Priors()
     crf: CrfParameters = CrfParameters()
@@ -90,7 +91,10 @@ def _observe(
 
 class SlotModel:
     def __init__(self, parameters: SlotParameters) -> None:
-        self.inventory, self._parameters = Inventory(parameters.serving_share), parameters
+        self.inventory, self._parameters = (
+            Inventory(parameters.serving_share, parameters.removed_reach),
+            parameters,
+        )
         self._counts, self._all_empty = Counts(_CELL), (0.0, 0.0)
         self.marks = Marks()
 

@@ -11,14 +11,15 @@ from sluice.engine.numeric.jit import inline, no_alloc, routine
 from sluice.engine.numeric.namespaces import CONTENT_HDPSM, NO_WORDS
 from sluice.engine.numeric.ops import dot
 from sluice.engine.numeric.parameters import Weight
-from sluice.engine.numeric.tables import Array, Struct, record
+from sluice.engine.numeric.tables import Array, Struct, count_at, record
 from sluice.engine.slots import hdpsm
 from sluice.engine.slots import language_models as lm
-from sluice.engine.slots.bio import SPAN, spans_of
+from sluice.engine.slots.bio import OUTSIDE, SPAN, spans_of
 from sluice.engine.slots.crf.lattice import Lattice
-from sluice.engine.slots.inventory import resolve
+from sluice.engine.slots.inventory import FILLER, InventoryTables, resolve
 from sluice.engine.slots.model import SlotTables, filler_phrases
 from sluice.engine.text.characters import SOFT
+from sluice.engine.text.flags import FUNCTION_WORD, JOINER
 from sluice.engine.text.tokenizer import wording_key
 
 
@@ -48,6 +49,7 @@ class RerankWeights(NamedTuple):
     filler_hdpsm: ByCrf = ByCrf(0.051, 0.029, 0.017)
     filler_words: ByCrf = ByCrf(0.361, 0.312, 0.222)
     slot_set: ByCrf = ByCrf(0.748, 0.585, 0.414)
+    stranded: ByCrf = ByCrf(-2.0, -3.0, -1.0)  # half of `A and B` is left out; not fitted
     repeats: ByCrf = ByCrf(0.148, 0.538, 0.141)
 
 
@@ -79,7 +81,6 @@ class Scorer(NamedTuple):
     lattice: Lattice
     intent: int
     weights: Array
-    siblings: Array
 
 
 @routine
@@ -93,12 +94,11 @@ def new_workspace(words: lm.LanguageModels, sentence: Sentence, attributes: Arra
 
 @no_alloc
 def _touches_removed_value(scorer: Scorer, span: Struct) -> bool:
-    (inventory, _, _, _), gazetteer, (tokens, _, _, _), _, _, _, _, siblings = scorer
-    for start in range(max(0, span["start"] + 1 - _LONGEST_REMOVED), span["end"]):
-        for end in range(max(start, span["start"]), min(start + _LONGEST_REMOVED, len(tokens))):
-            if resolve(
-                inventory, gazetteer, siblings, span["slot"], tokens[start : end + 1]
-            ).is_removed:
+    (inventory, _, _, _), gazetteer, (tokens, _, _, _), _, _, _, _ = scorer
+    last = min(span["end"] + inventory.removed_reach, len(tokens))
+    for start in range(max(0, span["start"] - inventory.removed_reach), span["end"]):
+        for end in range(max(start, span["start"]), min(start + _LONGEST_REMOVED, last)):
+            if resolve(inventory, gazetteer, span["slot"], tokens[start : end + 1]).is_removed:
                 return True
     return False
 
@@ -106,10 +106,10 @@ def _touches_removed_value(scorer: Scorer, span: Struct) -> bool:
 @no_alloc
 def _featurize_span(scorer: Scorer, span: Struct, phrase: int, out: Array) -> int:
     """Returns the key of the slot whose value this is: a borrowed one is scored as its lender's."""
-    (inventory, _, _, words), gazetteer, sentence, work, _, _, _, siblings = scorer
+    (inventory, _, _, words), gazetteer, sentence, work, _, _, _ = scorer
     tokens, unigrams, start, end = sentence.tokens, work.unigrams, span["start"], span["end"]
     slot, wording = inventory.slots[span["slot"]]["key"], wording_key(tokens, start, end)
-    value = resolve(inventory, gazetteer, siblings, span["slot"], tokens[start:end])
+    value = resolve(inventory, gazetteer, span["slot"], tokens[start:end])
     owner = gazetteer.values[value.value_number]["category"] if value.is_borrowed else slot
     is_trim = tokens[start]["kind"] != SOFT and tokens[end - 1]["kind"] != SOFT
     is_listed = value.value_number != UNLISTED
@@ -139,6 +139,18 @@ def _is_first_repeat(spans: Array, at: int) -> bool:
     return earlier == 1
 
 
+@no_alloc
+def _stranded(inventory: InventoryTables, tokens: Array, tags: Array) -> int:
+    """Joining words with a span on one side, and on the other a word that was never a filler."""
+    stranded = 0
+    for at in range(1, len(tokens) - 1):
+        if tokens[at]["flags"] & JOINER and (tags[at - 1] == OUTSIDE) != (tags[at + 1] == OUTSIDE):
+            word = tokens[at - 1 if tags[at - 1] == OUTSIDE else at + 1]
+            is_filler = count_at(inventory.by_word, word["key"], FILLER) > 0
+            stranded += not (is_filler or word["flags"] & FUNCTION_WORD)
+    return stranded
+
+
 @inline
 def _log_phrase(model: hdpsm.Hdpsm, phrase: Struct, scored: Array, text: Array) -> tuple[int, bool]:
     """Fill in its `log_p`. Returns its place among those with the same start, and if it is new."""
@@ -158,7 +170,7 @@ def score(scorer: Scorer, tags: Array, out: Array) -> float:
 
     With weights of one for the two HDPSMs and zero for the rest, this is the paper's equation 3.
     """
-    (inventory, content, fillers, words), _, sentence, work, _, intent, weights, _ = scorer
+    (inventory, content, fillers, words), _, sentence, work, _, intent, weights = scorer
     slots, tokens, phrases = inventory.slots, sentence.tokens, work.phrases
     spans = work.spans[: spans_of(tags, work.spans)]
     out[: COLUMN.crf] = out[COLUMN.repeats] = out[COLUMN.filler_hdpsm] = 0.0
@@ -184,5 +196,6 @@ def score(scorer: Scorer, tags: Array, out: Array) -> float:
             _log_phrase(fillers, gap, work.scored, sentence.characters)
         out[COLUMN.filler_hdpsm] = hdpsm.log_observation(fillers, gaps)
     out[COLUMN.filler_words] = lm.log_fillers(words, intent, slots, tokens, spans, work.unigrams)
+    out[COLUMN.stranded] = _stranded(inventory, tokens, tags)
     out[COLUMN.slot_set] = lm.log_slot_set(words, intent, slots, spans)
     return dot(weights, out)

@@ -170,16 +170,14 @@ def rerank(
     slots = slots_of_intent(inventory.by_intent, intent)
     lattice = build_lattice(crf, group, intent, inventory.slots, slots, work.attributes)
     weights = _weights_for(parameters.weights, group != 0, crf.maturity)
-    scorer = Scorer(model, gazetteer, sentence, work, lattice, intent, weights, crf.weights.cells)
+    scorer = Scorer(model, gazetteer, sentence, work, lattice, intent, weights)
     size = _decode_paths(lattice, search, out)
     for row in range(size):
         out.scores[row] = score(scorer, out.tags[row, : len(tokens)], out.features[row])
     if not search.edits:
         return size
     spans = np.empty(max(MOST_PROPOSALS, len(tokens)), SPAN)
-    proposed = propose_matches(
-        inventory, scorer.siblings, sentence.matches, slots, spans[:MOST_PROPOSALS]
-    )
+    proposed = propose_matches(inventory, sentence.matches, slots, spans[:MOST_PROPOSALS])
     room = spans[proposed:MOST_PROPOSALS]
     proposed += propose_guesses(inventory, tokens, slots, lattice, search.longest_guess, room)
     bases = np.empty(1 if group or proposed > search.few_proposals else search.bases, np.int64)

@@ -59,7 +59,8 @@ def resume(folder: StateFolder | None, journal: Journal) -> tuple[Learner, Stamp
 def read_parser(folder: StateFolder, *, exact: bool = False) -> Parser:
     """A folder's model with every journalled change, read without disturbing its writer.
 
-    With `exact`, no trace of a retracted or replaced example is left, even if that takes a rebuild.
+    With `exact`, no trace of a retracted or replaced example is left and the language is the one
+    that was set, even if that takes a rebuild.
     """
     # The checkpoint is read first, so that it is not ahead. It can then be too far behind, if
     # the writer has just saved another and dropped the removals in between; hence a second try.
@@ -71,11 +72,14 @@ def read_parser(folder: StateFolder, *, exact: bool = False) -> Parser:
                 continue
             backlog = Backlog.after(checkpoint.stamp.version, journal)
         if not exact or backlog.last_removal <= checkpoint.stamp.crf_version:
+            parser = None
             if checkpoint.stamp.version == backlog.version:  # Then River is not needed.
                 with suppress(StateError):
-                    return Parser.load(checkpoint.model)
-            if learner := _catch_up(folder, checkpoint, backlog):
-                return learner.parser
+                    parser = Parser.load(checkpoint.model)
+            if parser is None and (learner := _catch_up(folder, checkpoint, backlog)):
+                parser = learner.parser
+            if parser is not None and not (exact and parser.model.awaits_language()):
+                return parser
         break
     return relearn(Backlog.of(folder), with_crf=exact or had_crf(folder)).parser
 

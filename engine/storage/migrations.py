@@ -65,6 +65,7 @@ def _model_from_1(old: Document) -> Document:
                 "word": by_word,
                 "intent": by_intent,
                 "category": by_category,
+                "sibling": {"index": b"", "entries": b""},
             },
             "counts": old["slots"]["counts"],
             "all_empty": old["slots"]["all_empty"],

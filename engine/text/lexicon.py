@@ -26,12 +26,14 @@ from sluice.engine.text.tokenizer import tokenize
 ENTRY = union(CELL, record(key="<i8", flags="<i4", value="<i4"))
 _CLASSES = {
     "fillers": (flags.FILLER, 0),
+    "please": (flags.FILLER | flags.OPENER | flags.CLOSER, 0),
     "homographs": (flags.HOMOGRAPH, 0),
     "starters": (flags.OPENER | flags.HESITATION, 0),
-    "trailers": (flags.CLOSER | flags.HESITATION, 0),
+    "hesitations": (flags.OPENER | flags.CLOSER | flags.HESITATION, 0),
     "courtesy": (flags.OPENER | flags.CLOSER, 0),
     "openers": (flags.OPENER, 0),
-    "closers": (flags.CLOSER, 0),
+    "literal": (flags.IN_LEXICON, 0),
+    "minus": (flags.MINUS, 0),
     "negators": (flags.NEGATOR, 5),
     "negative_determiners": (flags.NEGATOR, 1),
     "joiners": (flags.JOINER, 0),

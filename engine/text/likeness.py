@@ -22,6 +22,7 @@ LONGEST_ENDING, LONGEST_LOST_ENDING = 4, 2
 _VARIANTS = np.array(
     [[*map(ord, pair)] for pair in ["ıi", "øo", "łl", "đd", "ðd", "ςσ", "ىي", "ةه", "یي", "کك"]]
 )
+_INFLECTING = (0x370, 0x52F)
 _VOWELS = tuple(map(ord, "aeiouy"))
 _A, _C, _E, _F, _H, _I, _K, _O, _P, _Q, _S, _U, _V, _Y, _Z = map(ord, "acefhikopqsuvyz")
 
@@ -36,6 +37,7 @@ class Lengths(NamedTuple):
     first_letter: Weight = 2.0  # more, if a gap or a substitution is there
     plural: Weight = 3.0  # of a stem, before `s` or `es`
     ending: Weight = 3.5  # of a stem, and half a letter more for each that is added or lost
+    inflected: Weight = 2.0  # fewer in Greek and Cyrillic, whose names nearly all have cases
     sound: Weight = 3.0
     consonants: Weight = 7.0  # where the vowels differ too
 
@@ -78,7 +80,8 @@ def sound_keys(letters: Array) -> tuple[int, int]:
             sound = _F
         sound = _K if sound == _Q else _S if sound == _Z else sound
         is_vowel = sound in _VOWELS
-        if sound != previous and not (is_vowel and previous in _VOWELS):
+        is_second = (before == _E and sound in (_A, _E)) or (before == _O and sound == _O)
+        if sound != previous and not is_second:
             whole = mix(whole, sound)
             consonants = mix(consonants, sound) if not is_vowel or not at else consonants
         previous = sound
@@ -103,7 +106,14 @@ def by_ending(typed: Array, known: Array, needs: Lengths) -> float:
         return -np.inf
     if stem == shorter and _is_plural(typed if added else known, stem):
         return stem - needs.plural
-    return stem - needs.ending - (added + lost) / 2 - (stem < shorter) / 2
+    is_inflected = shorter > 0 and _INFLECTING[0] <= typed[0] <= _INFLECTING[1]
+    return (
+        stem
+        - needs.ending
+        + is_inflected * needs.inflected
+        - (added + lost) / 2
+        - (stem < shorter) / 2
+    )
 
 
 @no_alloc
@@ -134,4 +144,6 @@ def by_sound(typed: Array, known: Array, needs: Lengths) -> float:
     shorter, more = min(len(typed), len(known)), abs(len(typed) - len(known))
     if whole == its_whole:
         return shorter - max(more - 1, 0) - needs.sound
-    return shorter - needs.consonants if consonants == its_consonants and more <= 2 else -np.inf
+    ends_alike = (typed[len(typed) - 1] in _VOWELS) == (known[len(known) - 1] in _VOWELS)
+    is_near = consonants == its_consonants and more <= 1 and ends_alike
+    return shorter - needs.consonants if is_near else -np.inf

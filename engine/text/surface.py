@@ -19,7 +19,8 @@ from sluice.engine.text.tokenizer import BLANK, TOKEN, Words, literal_key, seal,
 
 LONGEST_WORD = 40  # characters; a longer word is not corrected
 _MARKS = tuple(map(ord, ":()[]{}*_~`"))  # punctuation too, unless it is all there is, as in `:)`
-_HUNDRED, _THOUSAND, _ZERO, _COLON = 100, 1000, ord("0"), ord(":")
+_HUNDRED, _THOUSAND = 100, 1000
+_ZERO, _COLON, _MINUS = map(ord, "0:-")
 _LARGEST_SCALE, _MOST_DIGITS = 10**6, 16
 _SHORT_KEY = 2**31 - 1  # fits beside the characters of an encoded utterance
 _CASE = 3  # the bits of a shape
@@ -36,7 +37,7 @@ class Pool(NamedTuple):
 def new_pool(words: Words, spare: int) -> Pool:
     """With room for each token's digits, and `spare` characters more."""
     characters = np.empty(
-        len(words.characters) + _MOST_DIGITS * len(words.tokens) + spare, np.int32
+        len(words.characters) + 2 * _MOST_DIGITS * len(words.tokens) + spare, np.int32
     )
     for at, character in enumerate(words.characters):
         characters[at] = character
@@ -111,6 +112,21 @@ def _write_digits(token: Struct, number: int, pool: Pool) -> None:
     seal(token, pool.characters)
 
 
+@no_alloc
+def _negate(number: Struct, minus: Struct, pool: Pool) -> None:
+    """Make one token of a number and the word before it."""
+    characters, first = pool.characters, pool.used[0]
+    length = min(number["last"] - number["first"], _MOST_DIGITS)
+    characters[first] = _MINUS
+    for at in range(length):
+        characters[first + 1 + at] = characters[number["first"] + at]
+    number["first"], number["last"], number["start"] = first, first + 1 + length, minus["start"]
+    number["flags"] = minus["flags"] & ~flags.MINUS | flags.NUMBER
+    number["literal"] = mix(minus["literal"], number["literal"]) & _SHORT_KEY
+    pool.used[0] = number["last"]
+    seal(number, characters)
+
+
 @inline
 def _flag_negated(tokens: Array) -> None:
     for token in tokens:
@@ -153,9 +169,18 @@ def apply_lexicon(lexicon: Array, tokens: Array, pool: Pool) -> int:
             if kind & flags.NUMBER:
                 token["flags"] |= flags.NUMBER
                 _write_digits(token, value, pool)
+            if (
+                size
+                and tokens[size - 1]["flags"] & flags.MINUS
+                and not token["flags"] & flags.BOUNDARY
+            ):
+                size -= 1
+                _negate(token, tokens[size], pool)
             tokens[size] = token
             size += 1
         else:
+            if kind & flags.HOMOGRAPH and tokens[at]["flags"] & flags.UPPER_CASE:
+                kind &= ~flags.HOMOGRAPH  # such as `ER`
             is_in_word = end < len(tokens) and tokens[end]["flags"] & flags.GLUED
             is_in_word = is_in_word or tokens[at]["flags"] & flags.GLUED
             if is_in_word and tokens[at]["kind"] == LETTER:  # as in `hi-fi` and `uh-huh`
@@ -181,18 +206,18 @@ def _flag_run(tokens: Array, places: range, phrases: int) -> None:
 @no_alloc
 def _flag_noise(tokens: Array) -> None:
     """Drop the fillers and set the courtesy aside, as far as that leaves something to read."""
+    _flag_run(tokens, range(len(tokens)), flags.OPENER)
+    _flag_run(tokens, range(len(tokens) - 1, -1, -1), flags.CLOSER)
     pause = 0
     for token in tokens:
         held = token["flags"]
         is_apart = held & (flags.UNKNOWN | flags.PAUSE)
         is_filler = held & flags.FILLER or (held & flags.HOMOGRAPH and is_apart)
-        if is_filler and not held & flags.IN_VALUE:
+        if is_filler and not held & (flags.IN_VALUE | flags.ASIDE):
             token["flags"] |= flags.DROPPED
             pause |= held & flags.PAUSE  # which passes to the next word
         else:
             token["flags"], pause = held | pause, 0
-    _flag_run(tokens, range(len(tokens)), flags.OPENER)
-    _flag_run(tokens, range(len(tokens) - 1, -1, -1), flags.CLOSER)
     for taken_back in (flags.ASIDE, flags.DROPPED):
         for token in tokens:
             if not token["flags"] & (flags.ASIDE | flags.DROPPED):

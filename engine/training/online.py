@@ -36,6 +36,7 @@ from sluice.engine.schema.messages import (
 from sluice.engine.slots.annotation import Annotation, Annotator
 from sluice.engine.slots.bio import SPAN
 from sluice.engine.slots.crf.unlearn import unlearn_text
+from sluice.engine.slots.siblings import Siblings, Surroundings
 from sluice.engine.text.characters import HYPOTHESIS_BREAK, LABELLED, to_glyphs
 from sluice.engine.text.lexicon import lexicon_of
 from sluice.engine.training.rehearsal import Rehearsal
@@ -53,6 +54,7 @@ class Contribution(msgspec.Struct, array_like=True, gc=False):
     items: list[int] = []
     categories: list[tuple[int, int]] = []
     missed: list[str] = []
+    surroundings: list[Surroundings] = []
     pin: int | None = None  # its wording
 
 
@@ -81,6 +83,7 @@ class Learner:
         self._updater = Updater(model.intents, model.items, model.gazetteer)
         self._buffer = ReplayBuffer()
         self._rehearsal = Rehearsal(self._updater, self._buffer)
+        self._siblings = Siblings(model.slots.inventory)
         self._misses: dict[str, int] = {}
         self._forgotten: list[Annotation] = []  # which a CRF that is now in training may still have
 
@@ -106,6 +109,7 @@ class Learner:
             self._count(instance, added, 0, -1)
             if note.spans is not None:
                 self._remember_spans(note, None)
+                self._siblings.remove(added.surroundings)
                 self._forget_in_crf(note)
                 self._forgotten.append(note)
             if added.pin is not None:
@@ -129,6 +133,7 @@ class Learner:
             "shifts": self._updater.shifts.dump(),
             "buffer": buffer,
             "misses": misses,
+            "siblings": self._siblings.dump(),
         }
         return self.parser.dump() | {"learner": own}
 
@@ -138,6 +143,7 @@ class Learner:
         with refusing_damage():
             learner._updater.seen.restore(stored["learner"]["seen"])
             learner._updater.shifts.restore(stored["learner"]["shifts"], _MOST_COLUMNS)
+            learner._siblings.restore(stored["learner"]["siblings"])
             learner._buffer.restore(stored["learner"]["buffer"])
             learner._misses = dict(stored["learner"]["misses"])
         learner._changed(stored["version"])
@@ -199,6 +205,8 @@ class Learner:
         self._count(instance, added, seed, 1)
         if note.spans is not None:
             self._remember_spans(note, note.spans)
+            if note.spans and not any(self._buffer.same_wording(wording)):
+                added.surroundings = self._siblings.add(note.surroundings())
         if example.pin:
             first = heard_texts(example)[0]
             own = glyphs if first == said_text(example) else to_glyphs(first)

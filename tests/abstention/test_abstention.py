@@ -38,3 +38,26 @@ def test_out_of_scope_examples_are_learnt(settle):
 def test_silence_can_be_given_a_meaning():
     pupil = Pupil(*household(50), marked("", "silence", acts=["silence()"]))
     assert (pupil.intent(""), pupil.acts("")) == ("silence", {"silence()"})
+
+
+@pytest.mark.parametrize("text", ["the the the the", "to to to", "of the and", "is", "für die"])
+def test_function_words_alone_are_no_request(kernels, text):
+    assert Pupil(*household(100), marked("licht für die küche", "lights")).intent(text) is None
+
+
+def test_any_bare_number_is_answered_once_examples_have_some(kernels):
+    pupil = Pupil(*household(100))
+    assert pupil.intent("5170") is None
+    pupil.learn(*({"text": str(number), "intent": "inform"} for number in range(3, 400, 17)))
+    assert {pupil.rebuild().intent(text) for text in ("8", "5170", "sixty one", "2.5")} == {
+        "inform"
+    }
+
+
+def test_a_new_word_is_answered_only_where_the_system_asked_for_one(kernels):
+    asked = {"context": ["request(surname)"]}
+    names = (marked(f"[{name}](surname)", "inform", **asked) for name in ("Okafor", "Lund", "Ito"))
+    pupil = Pupil(*household(100), *names).rebuild()
+    result = pupil.parse({"text": "Vasquez.", **asked})
+    assert (result.intent.name, result.slots[0].value) == ("inform", "Vasquez")
+    assert pupil.intent("Vasquez") is None

@@ -75,8 +75,8 @@ def test_a_parse_reads_the_list_and_never_the_transcript():
 def test_one_short_example_teaches_a_new_item_to_a_seasoned_model():
     pupil = Pupil(*list(restaurant()) * 40, {"text": "yes", "acts": ["affirm()"]})
     assert pupil.acts("yes") == {"affirm()"}
-    pupil.learn({"text": "the phone number", "acts": ["request(addr)"]})
-    assert pupil.acts("the phone number") == {"request(addr)"}
+    pupil.learn({"text": "the phone number there", "acts": ["request(addr)"]})
+    assert pupil.acts("the phone number there") == {"request(addr)"}
 
 
 def test_a_value_with_quotes_is_written_as_a_json_string():

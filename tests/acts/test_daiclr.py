@@ -15,11 +15,12 @@ from sluice.engine.acts.features import FeatureParameters, SparseVector, featuri
 from sluice.engine.acts.regression import Regression, check_river
 from sluice.engine.acts.update import INTENT_ADAGRAD, ITEM_ADAGRAD, prune
 from sluice.engine.features.gazetteer import MENTION
-from sluice.engine.features.utterance import NbestParameters, pack, unpack
+from sluice.engine.features.utterance import NbestParameters, Utterance, no_asides, pack, unpack
 from sluice.engine.numeric.hashing import name_key
 from sluice.engine.numeric.jit import kernel
 from sluice.engine.numeric.tables import Counts
 from sluice.engine.schema.messages import Hypothesis, Request
+from sluice.engine.text.tokenizer import tokenize
 from sluice.engine.training.online import Learner
 
 # Unequal weights, so that a feature of the wrong family shows.
@@ -30,7 +31,9 @@ compiled_logits, compiled_prune = kernel(logits), kernel(prune)
 
 @kernel
 def _featurize(packed, matches, scale):
-    return featurize(unpack(packed, np.int64(0)), matches, scale)
+    glyphs, shares, context, end = unpack(packed, np.int64(0))
+    words = tokenize(glyphs)
+    return featurize(Utterance(words, no_asides(words), shares, context, end), matches, scale)
 
 
 def vector_of(request, scale=SCALE):

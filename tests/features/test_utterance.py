@@ -65,9 +65,10 @@ def test_forty_digits_that_each_fit_three_slots_go_to_the_one_that_was_named(set
     digits = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
     draw, names = random.Random(0), ("pin", "seat", "room")
     pupil = Pupil({"values": dict.fromkeys(names, digits)})
-    for name in names * 20:
-        spans = [f"[{digit}]({name})" for digit in draw.choices(digits, k=draw.randint(1, 6))]
-        pupil.learn(marked(" ".join([name, *spans]), f"give_{name}"))
+    for _ in range(20):
+        number = draw.choices(digits, k=draw.randint(1, 6))
+        for name in names:
+            pupil.learn(marked(" ".join([name, *(f"[{digit}]({name})" for digit in number)])))
     said = draw.choices(digits, k=40)
     slips = [[*said[:at], "oh", *said[at + 1 :]] for at in range(9)]
     nbest = [" ".join(["seat", *heard]) for heard in [said, *slips]]

@@ -80,7 +80,8 @@ def test_any_span_can_be_learnt(before, words, after):
         ("open Mira's list", [(5, 9)], "Mira"),
         ("add 5kg", [(4, 5)], "5"),
         ("go to Leeds now", [(6, 12)], "Leeds"),
-        ("go to Leeds now", [(6, 9)], "Leeds"),
+        ("go to Leedsbridge now", [(6, 11)], "Leeds"),
+        ("go to room 125", [(11, 13)], "125"),
         ("go to New York", [(10, 14), (6, 14)], "New York"),
     ],
 )

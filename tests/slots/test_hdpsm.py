@@ -32,7 +32,7 @@ class Compiled:
         self.cells, self.slots = counts.cells, set()
         for turn, frame in enumerate(frames):
             self.slots.update(slot for slot, _ in frame)
-            observe(self._model(), *self._phrases(frame), 100 * seed + turn)
+            observe(self._model(), *self._phrases(frame), 100 * seed + turn, 1)
 
     def _model(self):
         model = hdpsm.Hdpsm(self.cells, 1, 0.0, PARAMETERS)

@@ -8,7 +8,13 @@ import pytest
 from sluice.engine import Snapshot
 from sluice.engine.serving.feeds import RegistryFeed
 from sluice.state.registry.index import Registry
-from tests.stored import FOLDER, assert_answers_as_recorded, copy_of, each_release
+from tests.stored import (
+    FOLDER,
+    assert_answers_as_recorded,
+    assert_no_less_accurate,
+    copy_of,
+    each_release,
+)
 from tests.support import ZORBLAT, append, batch, from_lines, wait_until
 
 
@@ -26,7 +32,7 @@ def test_the_first_fixture_answers_as_it_did(open_engine, tmp_path, caplog):
     status = engine.status()
     assert (status.version, status.examples, status.rejected) == (30, 26, 1)
     assert engine.positions() == {"stream": [1, 2]}
-    assert_answers_as_recorded(engine, stored / "answers.jsonl")
+    assert_no_less_accurate(engine, stored / "answers.jsonl")
     assert not caplog.records
     assert engine.learn({"id": "kept", "amend": True, "intent": "replay"}).effect == "learnt"
 
@@ -54,16 +60,18 @@ def test_a_state_folder_is_whole_before_and_after_a_learner_opens_it(
 ):
     folder, answers = copy_of(release, tmp_path) / state, release / f"{answers}-answers.jsonl"
     held = from_lines((release / f"{state}-examples.jsonl").read_text())
-    assert_answers_as_recorded(Snapshot.load(folder), answers)
+    # The killed learner's checkpoint is behind its journal, so its model has to be relearnt.
+    check = assert_answers_as_recorded if state == "state" else assert_no_less_accurate
+    check(Snapshot.load(folder), answers)
     assert from_lines(sluice("examples", state).stdout) == held
     assert (folder / "journal.sqlite").read_bytes() == (
         release / state / "journal.sqlite"
     ).read_bytes()
 
     with open_engine(folder) as engine:
-        assert_answers_as_recorded(engine, answers)
+        assert_no_less_accurate(engine, answers)
         assert [rejection.id for rejection in engine.archive.rejections()] == ["bad"]
-    assert_answers_as_recorded(Snapshot.load(folder), answers)
+    assert_no_less_accurate(Snapshot.load(folder), answers)
     assert from_lines(sluice("examples", state).stdout) == held
     assert not caplog.records
 

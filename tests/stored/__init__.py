@@ -3,8 +3,12 @@
 import shutil
 from pathlib import Path
 
+import msgspec
 import pytest
 
+from sluice.engine.evaluation.scorecard import is_right
+from sluice.engine.schema.results import Result
+from sluice.engine.schema.validation import read_message
 from tests.support import from_lines
 
 FOLDER = Path(__file__).parent
@@ -30,3 +34,21 @@ def assert_answers_as_recorded(model, answers):
     for row in from_lines(answers.read_text()):
         request = row["request"] if "request" in row else row["example"]
         assert model.parse(request).to_dict() == approximately(row["result"])
+
+
+def assert_no_less_accurate(model, answers):
+    """For a model that was relearnt from a released journal, by today's rules."""
+    gained = 0
+    for row in from_lines(answers.read_text()):
+        before = msgspec.convert(row["result"], Result)
+        if "example" in row:
+            example = read_message(row["example"])
+            gained += is_right(example, model.parse(example)) - is_right(example, before)
+        else:
+            assert decision(model.parse(row["request"])) == decision(before)
+    assert gained >= 0
+
+
+def decision(result):
+    slots = [(slot.slot, slot.value) for slot in result.slots]
+    return result.intent and result.intent.name, slots, {a.act for a in result.acts if a.p >= 0.5}

@@ -11,15 +11,16 @@ from sluice.engine.slots.crf.texts import Text
 NOVEL_SHARE, NOVEL_PER_VALUE = 0.3, 0.005
 MOST_VARIANTS = 40  # of one kind for one slot; a slot with many examples needs none
 FREE_NOVELTY, FREE_LENGTH = 0.8, 2.0  # a free-text slot's share of new values, and mean length
+OPEN_NOVELTY, CONJOINED = 0.4, 3  # a slot with this share of new values gets so many with `and`
 LONGEST_INSERTION = 4  # tokens
 # So many texts come again without capitals and punctuation, so that a request can do without them.
 UNCUED_TEXTS, UNCUED_SHARE = 300, 0.25
 
 
 def augment(
-    texts: list[Text], siblings: Mapping[int, list[int]], everyday: list[Text]
+    texts: list[Text], siblings: Mapping[int, set[int]], everyday: list[Text], joiner: bytes
 ) -> list[Text]:
-    """`everyday` has the texts of every intent."""
+    """`everyday` has the texts of every intent, and `joiner` is the token of a joining word."""
     places = defaultdict[int, list[tuple[Text, int]]](list)
     for text in texts:
         for at, (_, _, slot) in enumerate(text.spans):
@@ -31,12 +32,14 @@ def augment(
         variants += _disguised(own, min(NOVEL_SHARE, len(values) * NOVEL_PER_VALUE) - once, chance)
         some = chance.sample(own, min(len(own), MOST_VARIANTS))
         if lent := [
-            place for sibling in siblings.get(slot, ()) for place in places.get(sibling, ())
+            place for sibling in sorted(siblings.get(slot, ())) for place in places.get(sibling, ())
         ]:
             variants += (_replaced(*place, _value(*chance.choice(lent))) for place in some)
         length = sum(map(len, values)) / 8 / len(values)
         if once >= FREE_NOVELTY and length >= FREE_LENGTH:
             variants += _lengthened(some, everyday, chance)
+        if once >= OPEN_NOVELTY and len({id(text) for text, _ in own}) == len(own) <= MOST_VARIANTS:
+            variants += _conjoined(some[:CONJOINED], joiner, chance)
     cued = [text for text in texts if text.has_cues()]
     plain = chance.sample(cued, min(len(cued), max(UNCUED_TEXTS, int(UNCUED_SHARE * len(cued)))))
     return variants + [text._replace(shows_cues=False) for text in plain]
@@ -62,6 +65,14 @@ def _lengthened(
         start, into = chance.randrange(len(fillers) or 1), chance.randint(1, len(value))
         value[into:into] = fillers[start : start + chance.randint(1, LONGEST_INSERTION)]
         yield _replaced(text, at, value)
+
+
+def _conjoined(
+    places: list[tuple[Text, int]], joiner: bytes, chance: random.Random
+) -> Iterator[Text]:
+    """With two values as one, as in `salt and pepper`, for a slot that no text has twice."""
+    for place in places:
+        yield _replaced(*place, [*_value(*place), joiner, *_value(*chance.choice(places))])
 
 
 def _value(text: Text, at: int) -> list[bytes]:

@@ -26,7 +26,7 @@ from sluice.engine.text.tokenizer import any_flagged
 
 WIDTH = 64  # attributes of a token at most; a zero ends a shorter list
 PAPER_WIDTH = 11  # the first ones are the paper's: the words nearby, alone and in pairs
-_CLOSED_CLASS = FUNCTION_WORD | JOINER | NEGATOR
+_CLOSED_CLASS = FUNCTION_WORD | NEGATOR
 _CASE = CAPITALIZED | UPPER_CASE
 _LONGEST_AFFIX = 3
 _MANY_TOKENS = 3  # longer values and utterances have the attributes of this length
@@ -191,7 +191,7 @@ def _append_flags(lists: _Lists, tokens: Array, traits: Array) -> None:
             _append(lists, at, mix3(ns.PREVIOUS_CASE, case, _case_at(tokens, at - 1)))
             _append(lists, at, mix3(ns.NEXT_CASE, case, _case_at(tokens, at + 1)))
         for other in range(max(at - 1, 0), min(at + 2, len(tokens))):
-            for mask in (PAUSE, NUMBER, _CLOSED_CLASS):
+            for mask in (PAUSE, NUMBER, JOINER, _CLOSED_CLASS):
                 if tokens[other]["flags"] & mask:
                     _append(lists, at, mix3(ns.FLAG, other - at, mask))
 

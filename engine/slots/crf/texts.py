@@ -15,8 +15,7 @@ from sluice.engine.slots.annotation import Annotation
 from sluice.engine.slots.bio import SPAN
 from sluice.engine.slots.crf.features import CrfParameters, intent_attribute, token_attributes
 from sluice.engine.slots.inventory import InventoryTables
-from sluice.engine.slots.siblings import Span, Tagged
-from sluice.engine.text.characters import DIGIT
+from sluice.engine.slots.siblings import Span
 from sluice.engine.text.flags import CUES
 
 
@@ -40,10 +39,6 @@ class Text(NamedTuple):
     @property
     def slots(self) -> set[int]:
         return {slot for _, _, slot in self.spans}
-
-    def tagged(self) -> Tagged:
-        words = np.frombuffer(self.note.words, np.int64).tolist()
-        return words, (_tokens(self.encoded)["kind"] == DIGIT).tolist(), self.spans
 
     def has_cues(self) -> bool:
         return bool((_tokens(self.encoded)["flags"] & CUES).any())

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from sluice.engine.features.encoding import read_texts
 from sluice.engine.features.gazetteer import Gazetteer
 from sluice.engine.numeric.hashing import mix
 from sluice.engine.numeric.jit import kernel
 from sluice.engine.numeric.majority import majority
 from sluice.engine.numeric.namespaces import (
     GROUP_OF_INTENT,
-    SIBLINGS,
     TAG_OF_SLOT,
     TRANSITIONS_FROM,
 )
@@ -28,7 +28,7 @@ from sluice.engine.slots.crf.lattice import ENTRY, Crf
 from sluice.engine.slots.crf.texts import Text, attributes_of, text_key
 from sluice.engine.slots.inventory import Inventory
 from sluice.engine.slots.model import SlotParameters
-from sluice.engine.slots.siblings import find_siblings
+from sluice.engine.slots.siblings import Siblings
 
 MOST_TEXTS = 30_000  # past this the CRFs train on a sample; the counts still see every example
 IMMATURE_TEXTS, MATURE_TEXTS = 30, 10_000  # the sizes that the reranker's weights were fitted over
@@ -111,9 +111,12 @@ class _Trainer:
         self, gazetteer: Gazetteer, parameters: SlotParameters, model_file: Path, as_in_paper: bool
     ) -> None:
         self._parameters, self._model_file, self._as_in_paper = parameters, model_file, as_in_paper
-        self._gazetteer, self._inventory = gazetteer, Inventory(parameters.serving_share)
+        self._gazetteer, self._inventory = (
+            gazetteer,
+            Inventory(parameters.serving_share, parameters.removed_reach),
+        )
         self._annotator = Annotator(self._gazetteer, self._inventory)
-        self._siblings = defaultdict[int, list[int]](list)
+        self._siblings = Siblings(self._inventory)
         self._everyday: list[Text] = []
         self.weights = Rows(ENTRY)
 
@@ -138,16 +141,9 @@ class _Trainer:
             t for t in distinct.values() if t.note.spans == winners[t.note.intent, t.note.wording]
         ]
         self._everyday = texts
-        if not self._as_in_paper:
-            self._link_siblings(texts)
+        for text in texts:
+            self._siblings.add(text.note.surroundings())
         return texts
-
-    def _link_siblings(self, texts: list[Text]) -> None:
-        keys = self._inventory.slots.table["key"]
-        for pair in find_siblings(text.tagged() for text in texts):
-            for one, other in (pair, pair[::-1]):
-                self._siblings[one].append(other)
-                self.weights.touch(_scoped(_scoped(SIBLINGS, keys[[one]])[0], keys[[other]]))
 
     def train(self, group: int, texts: list[Text], settings: crfsuite.Settings) -> int:
         """Add one CRF to the weights. Returns its number of slots."""
@@ -162,7 +158,16 @@ class _Trainer:
         slot_keys = _scoped(of_slot, self._inventory.slots.table["key"][slots])
         self.weights.place(slot_keys, np.array([*map(inside_tag, places.values())]))
 
-        variants = [] if self._as_in_paper else augment(texts, self._siblings, self._everyday)
+        variants = (
+            []
+            if self._as_in_paper
+            else augment(
+                texts,
+                self._siblings.of_slot,
+                self._everyday,
+                read_texts(self._gazetteer, "and").codes,
+            )
+        )
         width = features.PAPER_WIDTH if self._as_in_paper else features.WIDTH
         rows = [self._attributes(text)[:, :width] for text in texts + variants]
         # A disguise's own attributes would never be seen again.
