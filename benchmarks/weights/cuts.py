@@ -6,8 +6,6 @@ import numpy as np
 from scipy.optimize import minimize
 
 from benchmarks import corpora
-from benchmarks.figures import Options
-from benchmarks.workloads import Workload
 from sluice.engine.evaluation import noise, protocols
 from sluice.engine.pipeline.parameters import CutFeatures
 from sluice.engine.pipeline.segments import Piece, cut_features
@@ -16,8 +14,8 @@ from sluice.engine.schema.validation import decode_record, read_message
 
 SIZES = {"snips": [100, 800, None], "hwu64": [800, None], "clinc150": [1500], "home": [70, 140]}
 JOINTS = [" and ", " and ", " and then ", " and also ", " then ", ", and ", ", ", ". "]
-PAIRS = 700
-WRONG_CUT = 6.0  # costs this many missed ones, as most utterances hold one request
+HELD_OUT, PAIRS = 2500, 700
+WRONG_CUT = 4.0  # costs this many missed ones, as most utterances hold one request
 
 
 def trial(corpus, size):
@@ -27,8 +25,8 @@ def trial(corpus, size):
         changes = corpora.first(read_message(decode_record(line)) for line in lines)
         train, held = changes[:size], protocols.examples_of(changes[size:])
     else:
-        workload, options = Workload(corpus, size), Options(dev=True)
-        train, held = workload.changes(options), workload.test(options)
+        rows = corpora.first(corpora.examples(corpus, "train"))
+        train, held = rows[:-HELD_OUT][:size], rows[-HELD_OUT:]
     parser, chance = protocols.train(train), random.Random(0)
     held = [row for row in held if row.intent]
     written = [noise.KINDS["as Whisper writes"](row, 0) for row in held]

@@ -34,7 +34,7 @@ class CorrectionParameters(NamedTuple):
     needs: Lengths = Lengths()
     frequency: Weight = 0.3  # letters of likeness for each unit of the log of a word's uses
     margin: Weight = 0.5  # by which one value's word must beat another's
-    rare_value: Weight = 1.5  # letters more, as a word like a rare name is mostly another name
+    rare_word: Weight = 1.5  # letters more, as it may be a name or a fragment
     sure: Weight = 3.0  # the likeness of a slip that can hardly be another word
     compound_part: Count = 4  # letters beside a value, unless they are a known affix
     compound_value: Count = 5  # letters of a value that is found beside unknown ones
@@ -79,9 +79,8 @@ def _nearest(corrector: Corrector, typed: Array, is_loose: bool) -> tuple[int, f
         if is_loose and slip < SAME_LETTERS:
             ending = likeness.by_ending(typed, known, parameters.needs)
             sound = likeness.by_sound(typed, known, parameters.needs) if word["in_values"] else -1.0
-            alike = max(slip, ending, sound)
-            if word["in_values"] == word["uses"] < spellings.SUPPLIED_USES:
-                alike -= parameters.rare_value
+            rarity = parameters.rare_word * (word["uses"] < spellings.SUPPLIED_USES)
+            alike = max(slip - rarity * (word["in_values"] > 0), max(ending, sound) - rarity)
         if alike < (0 if is_loose else SAME_LETTERS):
             continue
         score = alike + parameters.frequency * np.log(word["uses"])

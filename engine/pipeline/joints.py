@@ -12,6 +12,7 @@ from sluice.engine.pipeline.output import Joint
 from sluice.engine.pipeline.parameters import SegmentParameters
 from sluice.engine.pipeline.reading import Reading
 from sluice.engine.text import flags
+from sluice.engine.text.characters import LETTER
 from sluice.engine.text.tokenizer import hypothesis_tokens
 
 _LONG_CLAUSE = 4  # tokens; a shorter one after a pause must start as some example does
@@ -21,6 +22,18 @@ _LONG_CLAUSE = 4  # tokens; a shorter one after a pause must start as some examp
 def _is_inside_value(matches: Array, hypothesis: int, left: int, right: int) -> bool:
     for match in matches:
         if match["hypothesis"] == hypothesis and match["start"] < left and right < match["end"]:
+            return True
+    return False
+
+
+@inline
+def refers_back(tokens: Array) -> bool:
+    """A pronoun after a word of content, as in `save it`, and not as in `will it rain`."""
+    for at in range(1, len(tokens)):
+        if (
+            tokens[at]["flags"] & flags.PRONOUN
+            and not tokens[at - 1]["flags"] & flags.FUNCTION_WORD
+        ):
             return True
     return False
 
@@ -45,6 +58,7 @@ def find_joints(
                 not last["flags"] & flags.FUNCTION_WORD or pair_count(counts, last["key"], EDGE) > 0
             )
             is_inside = _is_inside_value(reading.matches, hypothesis, at, after)
+            ends &= last["kind"] != LETTER or last["last"] - last["first"] > 1  # not an initial
             is_apart = ends and (opens or min(at, len(tokens) - at) >= _LONG_CLAUSE)
             if (after > at or is_apart) and not is_inside:
                 seen = pair_count(counts, tokens[after - 1]["key"], first["key"])

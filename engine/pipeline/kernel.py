@@ -14,7 +14,7 @@ from sluice.engine.numeric.tables import Array, count
 from sluice.engine.numeric.vocabulary import OUT_OF_SCOPE, RESERVED_INTENTS
 from sluice.engine.pipeline import output
 from sluice.engine.pipeline.joint import Joint, decode_jointly
-from sluice.engine.pipeline.joints import find_joints
+from sluice.engine.pipeline.joints import find_joints, refers_back
 from sluice.engine.pipeline.marginals import find_slots
 from sluice.engine.pipeline.model import Tables
 from sluice.engine.pipeline.parameters import Parameters
@@ -110,7 +110,13 @@ def understand(model: Box, packed: bytes, given: int) -> list[output.Parse]:
         length = fillers = token_count(words, hypothesis)
         for mention in mentions:
             fillers -= mention["end"] - mention["start"]
-        evidence = score, joint.branches[joint.leading]["logit"], length, fillers
+        evidence = (
+            score,
+            joint.branches[joint.leading]["logit"],
+            length,
+            fillers,
+            refers_back(hypothesis_tokens(words, hypothesis)),
+        )
         is_pinned = count(tables.pins, wordings[0]) or count(tables.pins, wordings[1])
         wording = wordings, _offsets(words.tokens[: words.bounds[1] if is_pinned else 0])
         parses.append((wording, evidence, joints, (hypothesis, abstains, intents, slots, items)))

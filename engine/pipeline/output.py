@@ -29,7 +29,8 @@ Wording = tuple[tuple[int, int], list[tuple[int, int]]]
 # Where one request may end and the next start, whether a word joins them, whether examples start
 # as the next does, and how many have these two words side by side.
 Joint = tuple[int, int, bool, bool, int]
-Evidence = tuple[float, float, int, int]  # the scope score, the logit, the words and the fillers
+# The scope score, the logit, the words, the fillers, and whether a pronoun may refer back.
+Evidence = tuple[float, float, int, int, bool]
 Parse = tuple[Wording, Evidence, list[Joint], Answer]
 _NOWHERE = -1  # the hypothesis of no value
 

@@ -31,18 +31,21 @@ class ReadingParameters(NamedTuple):
 class CutFeatures(NamedTuple):
     """What says that two pieces of an utterance are two requests. The defaults are fitted."""
 
-    bias: Weight = -13.17
-    weaker_logit: Weight = 0.13  # of the two pieces' intents
-    stronger_logit: Weight = 0.65
-    joined_logit: Weight = -0.84  # of the intent of both together
-    probability: Weight = 5.5  # of the less sure piece's intent
-    length: Weight = 3.48  # the log of the shorter piece's words
-    fillers: Weight = 1.14  # the fewest words outside slots: a bare value is no request
-    value_across: Weight = -1.55  # the probability of a slot that the cut would divide
-    joining_word: Weight = 3.05  # and not only a pause
-    new_sentence: Weight = 4.48  # a full stop or the like ends the first piece
-    opens: Weight = 0.93  # some example starts as the second piece does
-    seen_inside: Weight = -1.41  # the log of the examples that have the words at the cut
+    bias: Weight = -11.04
+    weaker_logit: Weight = 0.83  # of the two pieces' intents
+    stronger_logit: Weight = 0.64
+    joined_logit: Weight = -0.92  # of the intent of both together
+    probability: Weight = 1.18  # of the less sure piece's intent
+    length: Weight = 3.53  # the log of the shorter piece's words
+    fillers: Weight = 1.29  # the fewest words outside slots: a bare value is no request
+    value_across: Weight = -2.54  # the probability of a slot that the cut would divide
+    joining_word: Weight = 2.65  # and not only a pause
+    new_sentence: Weight = 4.98  # a full stop or the like ends the first piece
+    opens: Weight = 1.75  # some example starts as the second piece does
+    refers_back: Weight = -2.99  # the second piece has a pronoun, as in `and save it`
+    scope: Weight = -0.3  # the lower of the two scope scores
+    has_slots: Weight = 0.86  # the pieces that have any
+    seen_inside: Weight = -1.47  # the log of the examples that have the words at the cut
 
 
 class SegmentParameters(NamedTuple):

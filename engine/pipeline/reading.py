@@ -23,7 +23,9 @@ from sluice.engine.text import flags
 from sluice.engine.text.surface import flag_noise, new_pool, select, unmarked, with_lexicon
 from sluice.engine.text.tokenizer import Words, any_flagged, tokenize
 
-_SETTLED = flags.FILLER | flags.HOMOGRAPH | flags.IN_VALUE  # whatever word comes before
+_SETTLED = (
+    flags.FILLER | flags.HOMOGRAPH | flags.IN_VALUE
+)  # no word before them changes what they are
 
 
 class Reading(NamedTuple):

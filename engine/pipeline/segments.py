@@ -20,6 +20,7 @@ from sluice.engine.slots.marks import marks_end
 
 _LONG_ENOUGH, _ENOUGH_FILLERS = 4, 2  # words, past which a piece is no likelier to be a request
 _SENTENCE_END = regex.compile(r"\p{Sentence_Terminal}")
+_SURE_SCOPE = 10.0  # an example's own words have an infinite one
 _LONG = (_LONG_ENOUGH, _ENOUGH_FILLERS)
 
 
@@ -36,7 +37,9 @@ def cut_features(left: Piece, right: Piece, both: Piece, joint: Joint) -> CutFea
         return None
     if one.intent.name == other.intent.name and not (one.slots and other.slots and opens):
         return None
-    scopes, logits, words, fillers = zip(left.evidence, right.evidence, strict=True)
+    scopes, logits, words, fillers, (_, refers_back) = zip(
+        left.evidence, right.evidence, strict=True
+    )
     if is_word:  # An example's own words are a request however few they are.
         pairs = zip(scopes, words, fillers, strict=True)
         words, fillers = zip(
@@ -59,6 +62,9 @@ def cut_features(left: Piece, right: Piece, both: Piece, joint: Joint) -> CutFea
             _SENTENCE_END.search(both.result.text, end - both.start, start - both.start)
         ),
         opens=opens,
+        refers_back=refers_back,
+        scope=min(max(min(scopes), 0.0), _SURE_SCOPE),
+        has_slots=bool(one.slots) + bool(other.slots),
         seen_inside=math.log1p(seen),
     )
 

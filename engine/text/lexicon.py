@@ -37,6 +37,7 @@ _CLASSES = {
     "negators": (flags.NEGATOR, 5),
     "negative_determiners": (flags.NEGATOR, 1),
     "joiners": (flags.JOINER, 0),
+    "pronouns": (flags.PRONOUN, 0),
     "function_words": (flags.FUNCTION_WORD, 0),
 }
 _SPELT_NUMBERS = [*range(100), *range(100, 1001, 100)]  # larger ones are made of these
@@ -67,7 +68,9 @@ def load_lexicon(stored: bytes) -> Counts:
 def lexicon_of(language: str) -> Counts:
     """It never changes, so the models of one language share it."""
     entries = [*_closed_classes(language), *_numbers(language)]
-    entries += [(bare, *rest) for text, *rest in entries if (bare := without_accents(text)) != text]
+    entries += [
+        (without_accents(text), flag, value) for text, flag, value in entries if not text.isascii()
+    ]
     keys, bounds = _prefix_keys(HYPOTHESIS_BREAK.join(to_glyphs(text) for text, _, _ in entries))
     cells = defaultdict[int, tuple[int, int]](lambda: (0, 0), dict.fromkeys(keys.tolist(), (0, 0)))
     for key, (_, flag, value) in zip(keys[bounds[1:] - 1].tolist(), entries, strict=True):

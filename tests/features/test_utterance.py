@@ -68,7 +68,11 @@ def test_forty_digits_that_each_fit_three_slots_go_to_the_one_that_was_named(set
     for _ in range(20):
         number = draw.choices(digits, k=draw.randint(1, 6))
         for name in names:
-            pupil.learn(marked(" ".join([name, *(f"[{digit}]({name})" for digit in number)])))
+            pupil.learn(
+                marked(
+                    " ".join([name, *(f"[{digit}]({name})" for digit in number)]), f"give_{name}"
+                )
+            )
     said = draw.choices(digits, k=40)
     slips = [[*said[:at], "oh", *said[at + 1 :]] for at in range(9)]
     nbest = [" ".join(["seat", *heard]) for heard in [said, *slips]]

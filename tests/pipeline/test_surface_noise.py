@@ -165,7 +165,7 @@ def test_a_pin_holds_under_noise(kernels):
 def test_courtesy_tells_short_wordings_and_their_pins_apart(kernels):
     pupil = Pupil(*[marked("yes please", "order"), marked("no thanks", "decline")] * 5)
     pupil.learn(marked("yes", "agree", pin=True), marked("no", "deny", pin=True))
-    texts = ["Yes, please.", "yes", "no thanks", "no please"]
+    texts = ["Yes, please.", "yes", "no thanks", "um, no!"]
     assert list(map(pupil.intent, texts)) == ["order", "agree", "decline", "deny"]
 
 

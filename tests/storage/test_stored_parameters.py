@@ -59,6 +59,9 @@ LATE = [
     *(marked(f"tag it as [{name}](name)", "tag") for name in ["Jonathan", "Imogen", "Tobias"]),
     marked("hold a [cup and saucer](item)", "hold"),
     *[{"text": "play bagpipes", "intent": "music"}] * 9,
+    marked("dim the porch and hold on", "lights"),
+    {"text": "a joke now please me", "intent": "jest"},
+    {"values": {"genre": ["souly"]}},
     {"text": "42", "intent": "number", "acts": ["number()"]},
     {"text": "thanks not now", "intent": "joke", "acts": ["thankyou()"]},
 ]
@@ -66,6 +69,7 @@ LATE = [
 IDLE = [
     "intents.features.long_sentence",
     "items.features.characters",
+    "items.features.negation",
     "items.features.character_ngram",
     "reranker.weights.crf.none",
 ]
@@ -99,6 +103,8 @@ PROBES = [
     *({"text": text} for text in ["hold my jug and saucer", "hold my tin and dim the hall"]),
     *({"text": text} for text in ["Dim the hall. Play folk.", "play jazz. hold it", "tell a jest"]),
     {"text": "hold my cup and saucer and play some folk"},
+    *({"text": text} for text in ["a joke now", "play sould", "dim the hall and saucer timer on"]),
+    *({"text": f"start a timer and {end}"} for end in ["hold it", "turn it up", "hold a cup"]),
     {"text": "hold the cup", "context": ["request(item)"]},
     {"text": "put on jazz and blues and folk and soul in the hall and the attic for an hour"},
 ]

@@ -25,7 +25,7 @@ def augment(
     for text in texts:
         for at, (_, _, slot) in enumerate(text.spans):
             places[slot].append((text, at))
-    chance, variants = random.Random(0), []
+    chance, variants = random.Random(0), list[Text]()
     for slot, own in places.items():
         values = Counter(text.value(*text.spans[at][:2]) for text, at in own)
         once = sum(times == 1 for times in values.values()) / len(own)

@@ -222,7 +222,8 @@ def _support(links: crfsuite.Links, attributes: Array, tags: Array) -> Array:
     """How many of the pairs of an attribute and a tag each link has."""
     width = max(tags.max(), links.targets.max(initial=0)) + 1
     pairs, wanted = np.sort(attributes * width + tags), links.sources * width + links.targets
-    return np.searchsorted(pairs, wanted, "right") - np.searchsorted(pairs, wanted)
+    support: Array = np.searchsorted(pairs, wanted, "right") - np.searchsorted(pairs, wanted)
+    return support
 
 
 @kernel
