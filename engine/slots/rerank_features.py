@@ -42,7 +42,7 @@ class RerankWeights(NamedTuple):
     shape: ByCrf = ByCrf(0.637, 0.269, 0.110)
     capitals: ByCrf = ByCrf(0.151, 0.846, 0.133)
     context: ByCrf = ByCrf(1.282, 0.566, 1.232)
-    borrowed: ByCrf = ByCrf(0.0, -1.0, -1.0)  # the value is only a sibling slot's; not fitted
+    borrowed: ByCrf = ByCrf(-0.2, -1.0, -1.0)  # the value is only a sibling slot's; not fitted
     barred: ByCrf = ByCrf(-1000.0, -1000.0, -1000.0)  # a rule, not fitted
     crf: ByCrf = ByCrf(0.0, 0.300, 0.218)  # the path's score, less that of the best path
     content_hdpsm: ByCrf = ByCrf(0.088, 0.089, 0.038)
@@ -181,7 +181,7 @@ def score(scorer: Scorer, tags: Array, out: Array) -> float:
         features = work.span_features[start, way]
         if is_new:
             lender = _featurize_span(scorer, span, phrase["key"], features)
-            if lender != slots[slot]["key"]:
+            if lender != slots[slot]["key"] and weights[COLUMN.borrowed]:  # The paper has no loans.
                 own, phrase["restaurant"] = phrase["restaurant"], mix(CONTENT_HDPSM, lender)
                 phrase["log_p"] = hdpsm.log_phrase(content, phrase, sentence.characters)
                 phrase["restaurant"], work.scored[start, way]["log_p"] = own, phrase["log_p"]

@@ -61,7 +61,8 @@ LATE = [
     *[{"text": "play bagpipes", "intent": "music"}] * 9,
     marked("dim the porch and hold on", "lights"),
     {"text": "a joke now please me", "intent": "jest"},
-    {"values": {"genre": ["souly"]}},
+    {"values": {"genre": ["marble", "marple"]}},
+    *[{"text": "play marble", "intent": "music"}] * 9,
     {"text": "42", "intent": "number", "acts": ["number()"]},
     {"text": "thanks not now", "intent": "joke", "acts": ["thankyou()"]},
 ]
@@ -103,8 +104,13 @@ PROBES = [
     *({"text": text} for text in ["hold my jug and saucer", "hold my tin and dim the hall"]),
     *({"text": text} for text in ["Dim the hall. Play folk.", "play jazz. hold it", "tell a jest"]),
     {"text": "hold my cup and saucer and play some folk"},
-    *({"text": text} for text in ["a joke now", "play sould", "dim the hall and saucer timer on"]),
+    *({"text": text} for text in ["a joke now", "play marale", "dim the hall and saucer timer on"]),
     *({"text": f"start a timer and {end}"} for end in ["hold it", "turn it up", "hold a cup"]),
+    *(
+        {"text": f"{start} and {end}"}
+        for start in ["play some zydeco", "get me to Ulm", "set a timer for an hour"]
+        for end in ["joke", "ten", "jazz", "two hours", "Leeds"]
+    ),
     {"text": "hold the cup", "context": ["request(item)"]},
     {"text": "put on jazz and blues and folk and soul in the hall and the attic for an hour"},
 ]
