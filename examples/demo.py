@@ -22,7 +22,7 @@ console = Console(markup=False, highlight=False, soft_wrap=True)
 
 def main(folder: Path) -> None:
     if not jit.is_cached():
-        console.print("A first run compiles Sluice's kernels, which takes about a minute.")
+        console.print("A first run compiles Sluice's kernels, which takes a minute or two.")
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as state, Engine(state) as engine:
         learn_from_a_stream(engine)
