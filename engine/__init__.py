@@ -5,7 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from sluice.engine.runtime.schedule import Schedule
 from sluice.engine.schema.errors import MessageError, RebuildError
-from sluice.engine.schema.results import ActScore, Alternative, IntentScore, Result, SlotValue
+from sluice.engine.schema.results import (
+    ActScore,
+    Alternative,
+    IntentScore,
+    Result,
+    Segment,
+    SlotValue,
+)
 from sluice.engine.storage.status import Status
 from sluice.engine.streaming.protocols import Receipt
 from sluice.state.errors import SluiceError, StateError
@@ -15,7 +22,7 @@ if TYPE_CHECKING:
     from sluice.engine.storage.snapshot import Snapshot
 
 __all__ = ["Engine", "Receipt", "Schedule", "Snapshot", "Status"]
-__all__ += ["ActScore", "Alternative", "IntentScore", "Result", "SlotValue"]
+__all__ += ["ActScore", "Alternative", "IntentScore", "Result", "Segment", "SlotValue"]
 __all__ += ["MessageError", "RebuildError", "SluiceError", "StateError"]
 _NEED_NUMBA = {"Engine": "runtime.engine", "Snapshot": "storage.snapshot"}  # loaded on first use
 

@@ -9,7 +9,6 @@ import msgspec
 
 from sluice.engine.evaluation.report import CurvePoint
 from sluice.engine.evaluation.scorecard import as_heard, score
-from sluice.engine.pipeline.model import Model, language_of
 from sluice.engine.pipeline.parameters import Ranking
 from sluice.engine.pipeline.parser import Parser
 from sluice.engine.schema.messages import Change, Example, said_text
@@ -44,7 +43,7 @@ SERVED = Variant()
 
 def train(changes: Sequence[Change], variant: Variant = SERVED) -> Parser:
     """The model that `sluice learn` makes of these changes."""
-    learner = Learner(Model(language=language_of(changes)))
+    learner = Learner.for_changes(changes)
     changes = _numbered(changes)
     for version, change in enumerate(changes, 1):
         learner.apply(change, version)
@@ -78,7 +77,7 @@ def trials_of_stream(changes: Sequence[Change], variant: Variant = SERVED) -> It
 
     The CRF is refitted at each curve size.
     """
-    learner = Learner(Model(language=language_of(changes)))
+    learner = Learner.for_changes(changes)
     originals, changes = changes, _numbered(changes)
     refits = set(curve_sizes(len(examples_of(changes)))[:-1])
     learnt = 0

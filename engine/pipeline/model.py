@@ -1,6 +1,6 @@
 """Everything that a parse reads. The learner changes it in place; a snapshot holds a copy."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Self
 
@@ -14,19 +14,13 @@ from sluice.engine.numeric.parameters import dump_parameters, load_parameters
 from sluice.engine.numeric.tables import Array, Counts, Document
 from sluice.engine.pipeline.parameters import DEFAULTS, Parameters
 from sluice.engine.pipeline.pins import Pins
-from sluice.engine.schema.messages import Change, Settings, SettingsChange
+from sluice.engine.schema.messages import Settings
 from sluice.engine.slots.crf.lattice import Crf, CrfTables
 from sluice.engine.slots.model import SlotModel, SlotTables
 from sluice.engine.text.lexicon import lexicon_of, load_lexicon
 from sluice.state.errors import StateError
 
 DEFAULT_LANGUAGE = "en"
-
-
-def language_of(changes: Iterable[Change]) -> str:
-    """The language that they leave set. A model reads all of its examples in that one."""
-    named = [change.settings.language for change in changes if isinstance(change, SettingsChange)]
-    return next(filter(None, reversed(named)), DEFAULT_LANGUAGE)
 
 
 @contextmanager

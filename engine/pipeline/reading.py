@@ -23,9 +23,8 @@ from sluice.engine.text import flags
 from sluice.engine.text.surface import flag_noise, new_pool, select, unmarked, with_lexicon
 from sluice.engine.text.tokenizer import Words, any_flagged, tokenize
 
-_SETTLED = (
-    flags.FILLER | flags.HOMOGRAPH | flags.IN_VALUE
-)  # no word before them changes what they are
+# No word before these changes what they are.
+_SETTLED = flags.FILLER | flags.HOMOGRAPH | flags.IN_VALUE
 
 
 class Reading(NamedTuple):
@@ -111,10 +110,8 @@ def read(tables: Tables, parameters: ReadingParameters, packed: bytes, start: in
         keys = (0, 0)
     elif is_example(tables.word_counts, keys[0]):  # A pin of `no` is not one of `no thanks`.
         keys = (keys[0], keys[0])
-    utterance, matches = (
-        Utterance(words, asides, shares, context, end),
-        find_matches(tables.gazetteer, words),
-    )
+    utterance = Utterance(words, asides, shares, context, end)
+    matches = find_matches(tables.gazetteer, words)
     scores = _logits(tables.intents, utterance, matches)
 
     # Courtesy that is an intent by itself may be the point, as in `thanks for your help`.

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from sluice.engine.pipeline.model import Model, language_of
 from sluice.engine.pipeline.parser import Parser
 from sluice.engine.storage.changelog import Backlog, replay
 from sluice.engine.storage.migrations import read_model
@@ -86,7 +85,7 @@ def read_parser(folder: StateFolder, *, exact: bool = False) -> Parser:
 
 def relearn(backlog: Backlog, *, with_crf: bool, scratch: Path | None = None) -> Learner:
     """A new learner over the whole journal."""
-    learner = replay(Learner(Model(language=language_of(backlog.changes()))), backlog)
+    learner = replay(Learner.for_changes(backlog.changes()), backlog)
     if with_crf:
         learner.install(fit(backlog.changes(), scratch=scratch))
     return learner

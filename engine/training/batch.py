@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 
 from sluice.engine.abstention.threshold import Threshold, fit_threshold
-from sluice.engine.pipeline.model import Fitted, Model, language_of
+from sluice.engine.pipeline.model import Fitted, Model
 from sluice.engine.pipeline.parameters import DEFAULTS
 from sluice.engine.schema.messages import Change, Example, ValueChange, heard_texts
 from sluice.engine.slots.crf.train import train_crfs
@@ -29,16 +29,16 @@ def fit(
 ) -> Fitted:
     """Fit on the held changes, in journal order. Temporary files go under `scratch`."""
     held = list(changes)
-    language = language_of(held)
-    gazetteer, as_in_paper = Model(language=language).gazetteer, features == "paper"
+    model = Learner.for_changes(held).model
+    gazetteer, as_in_paper = model.gazetteer, features == "paper"
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         crf = train_crfs(
             held, gazetteer, DEFAULTS.slots, Path(folder, "crf"), as_in_paper=as_in_paper
         )
-    return Fitted(crf, _threshold(held, language))
+    return Fitted(crf, _threshold(held, model.language))
 
 
-def _threshold(changes: list[Change], language: str) -> Threshold:
+def _threshold(changes: list[Change], language: str | None) -> Threshold:
     """Cross-validate on a sample of the distinct texts that have an intent."""
     distinct = {
         heard_texts(change)[0]: change

@@ -1,6 +1,7 @@
 """Online learning: each change updates every model before the next parse."""
 
 import zlib
+from collections.abc import Iterable
 from itertools import chain
 from typing import Self
 
@@ -19,7 +20,7 @@ from sluice.engine.numeric.majority import majority
 from sluice.engine.numeric.tables import Document
 from sluice.engine.numeric.vocabulary import OUT_OF_SCOPE
 from sluice.engine.pipeline import parser
-from sluice.engine.pipeline.model import Fitted, Model, refusing_damage
+from sluice.engine.pipeline.model import DEFAULT_LANGUAGE, Fitted, Model, refusing_damage
 from sluice.engine.pipeline.parser import Parser
 from sluice.engine.pipeline.pins import make_pin
 from sluice.engine.schema.messages import (
@@ -85,7 +86,17 @@ class Learner:
         self._rehearsal = Rehearsal(self._updater, self._buffer)
         self._siblings = Siblings(model.slots.inventory)
         self._misses: dict[str, int] = {}
+        self._keeps_language = False
         self._forgotten: list[Annotation] = []  # which a CRF that is now in training may still have
+
+    @classmethod
+    def for_changes(cls, changes: Iterable[Change]) -> Self:
+        """An empty learner that will read all of them in the language that they leave set."""
+        named = [each.settings.language for each in changes if isinstance(each, SettingsChange)]
+        language = next(filter(None, reversed(named)), None)
+        learner = cls(Model(language=language or DEFAULT_LANGUAGE))
+        learner._keeps_language = language is not None
+        return learner
 
     def apply(self, change: Change, version: int) -> None:
         """An example that replaces a held one comes after `forget`."""
@@ -175,7 +186,8 @@ class Learner:
         """A model that has read something in one language takes another only by being relearnt."""
         model = self.model
         model.settings = msgspec.structs.replace(model.settings, **msgspec.to_builtins(change))
-        if change.language and not self._buffer.next_number and not len(model.gazetteer.values):
+        has_read = self._buffer.next_number or len(model.gazetteer.values)
+        if change.language and not (has_read or self._keeps_language):
             model.language, model.gazetteer.lexicon = change.language, lexicon_of(change.language)
 
     def _learn(self, example: Example) -> None:

@@ -46,7 +46,7 @@ def test_witten_bell_by_hand():
     "vocabulary", [["to", "leeds", "york", "5"], ["to", "leeds", "Leeds", "LEEDS"]], ids=str
 )
 def test_texts_unlearnt_in_any_order_leave_the_counts_of_the_rest(vocabulary):
-    draw, slots = random.Random(0), Inventory(0.3).slots
+    draw, slots = random.Random(0), Inventory(0.3, removed_reach=0).slots
     numbers = [slots.number(name) for name in ("from", "to")]
 
     def frame():

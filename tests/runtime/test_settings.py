@@ -32,7 +32,8 @@ def test_min_confidence_acts_at_once_and_is_kept(open_engine, tmp_path):
 
 def test_a_language_that_comes_late_is_taken_by_the_next_rebuild(open_engine, tmp_path):
     engine = open_engine(tmp_path)
-    engine.learn_many(BUSES)
+    engine.learn_many([{"settings": {"language": "fr"}}, *BUSES])
+    assert line(engine, "bus vingt et un") == ["21"]
     engine.rebuild()
     engine.learn({"settings": {"language": "DE"}})
     assert engine.status().relearn_pending
