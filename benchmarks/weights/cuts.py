@@ -19,7 +19,7 @@ WRONG_CUT = 4.0  # costs this many missed ones, as most utterances hold one requ
 
 
 def trial(corpus, size):
-    """A row for each joint: whether it should be cut, and its features."""
+    """A row for each boundary: whether it should be cut, and its features."""
     if corpus == "home":  # Its requests are short, as a small assistant's are.
         lines = (corpora.CHECKOUT / "examples" / "home.jsonl").read_bytes().splitlines()
         changes = corpora.first(read_message(decode_record(line)) for line in lines)
@@ -34,18 +34,20 @@ def trial(corpus, size):
     for one, other in (chance.sample(held, 2) for _ in range(PAIRS)):
         first = one.text.rstrip(".?! ")
         texts.append((first + chance.choice(JOINTS) + other.text, len(first)))
-    return [row for text, end in texts for row in _joints(parser, text, end)]
+    return [row for text, end in texts for row in _boundaries(parser, text, end)]
 
 
-def _joints(parser, text, true_end):
+def _boundaries(parser, text, true_end):
     def piece(start, end):
-        result, evidence, joints = parser.parse_whole(Request(text[start:end]))
-        return Piece(start, result, evidence), joints
+        result, evidence, boundaries = parser.parse_whole(Request(text[start:end]))
+        return Piece(start, result, evidence), boundaries
 
-    whole, joints = piece(0, None)
-    for joint in joints:
-        if true_end in (None, joint[0]):
-            features = cut_features(piece(0, joint[0])[0], piece(joint[1], None)[0], whole, joint)
+    whole, boundaries = piece(0, None)
+    for boundary in boundaries:
+        if true_end in (None, boundary[0]):
+            features = cut_features(
+                piece(0, boundary[0])[0], piece(boundary[1], None)[0], whole, boundary
+            )
             if features is not None:
                 yield true_end is not None, *features
 

@@ -100,7 +100,7 @@ def delexicalize(
             weight, tokens = weights[hypothesis], hypothesis_tokens(words, hypothesis)
             size, focus = features.spoken(tokens, start, end, sequence)
             features.put_ngrams(builder, sequence[:size], focus, weight, ngrams)
-            put(builder, mix(ns.FORM, wording_key(tokens, start, end)), weight * scale.form, 2)
+            put(builder, mix(ns.FORM, wording_key(tokens[start:end])), weight * scale.form, 2)
             put(builder, ns.SHARE, shares[hypothesis] * scale.share, 1)
             if hypothesis == 0:
                 put(builder, ns.BEST, scale.best, 1)

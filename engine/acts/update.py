@@ -238,10 +238,8 @@ class Updater:
         if len(errors) > MOST_NEGATIVES:
             errors.sort(key=lambda error: error[2])
             errors[MOST_NEGATIVES:] = [error for error in errors[MOST_NEGATIVES:] if error[2] > 0]
-        shared, learn_one = (
-            dict(enumerate(vectors[0][1].tolist())),
-            self._regressions[family].learn_one,
-        )
+        shared = dict(enumerate(vectors[0][1].tolist()))
+        learn_one = self._regressions[family].learn_one
         columns, shifts = [], []
         for label, place, error in errors:
             keys, values = _vector(vectors, place)

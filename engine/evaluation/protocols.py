@@ -11,7 +11,7 @@ from sluice.engine.evaluation.report import CurvePoint
 from sluice.engine.evaluation.scorecard import as_heard, score
 from sluice.engine.pipeline.parameters import Ranking
 from sluice.engine.pipeline.parser import Parser
-from sluice.engine.schema.messages import Change, Example, said_text
+from sluice.engine.schema.messages import Change, Example, language_of, said_text
 from sluice.engine.schema.results import Result
 from sluice.engine.text.normalize import fold
 from sluice.engine.training.batch import fit
@@ -43,7 +43,7 @@ SERVED = Variant()
 
 def train(changes: Sequence[Change], variant: Variant = SERVED) -> Parser:
     """The model that `sluice learn` makes of these changes."""
-    learner = Learner.for_changes(changes)
+    learner = Learner.in_language(language_of(changes))
     changes = _numbered(changes)
     for version, change in enumerate(changes, 1):
         learner.apply(change, version)
@@ -62,12 +62,6 @@ def held_out(splits: Iterable[Split], variant: Variant = SERVED) -> Iterator[Ans
         yield from answer(*trial)
 
 
-def parse_then_learn(changes: Sequence[Change], variant: Variant = SERVED) -> Iterator[Answer]:
-    """Each example, answered just before it is learnt."""
-    for trial in trials_of_stream(changes, variant):
-        yield from answer(*trial)
-
-
 def trials_of_splits(splits: Iterable[Split], variant: Variant = SERVED) -> Iterator[Trial]:
     return ((train(changes, variant), examples) for changes, examples in splits)
 
@@ -77,7 +71,7 @@ def trials_of_stream(changes: Sequence[Change], variant: Variant = SERVED) -> It
 
     The CRF is refitted at each curve size.
     """
-    learner = Learner.for_changes(changes)
+    learner = Learner.in_language(language_of(changes))
     originals, changes = changes, _numbered(changes)
     refits = set(curve_sizes(len(examples_of(changes)))[:-1])
     learnt = 0

@@ -12,15 +12,16 @@ from sluice.engine.features import spellings
 from sluice.engine.features.gazetteer import GazetteerTables, is_form
 from sluice.engine.features.spellings import MOST_PARTS, NO_WORD, THIRDS, SpellingTables
 from sluice.engine.numeric.hashing import mix, mix3
-from sluice.engine.numeric.jit import inline, no_alloc, routine
+from sluice.engine.numeric.jit import boolean, inline, int64, no_alloc, routine
 from sluice.engine.numeric.namespaces import NO_WORDS
-from sluice.engine.numeric.parameters import Count, Weight
+from sluice.engine.numeric.parameters import Count, Share, Weight
 from sluice.engine.numeric.tables import Array
 from sluice.engine.text import flags, likeness
 from sluice.engine.text.characters import LETTER
 from sluice.engine.text.lexicon import longest_entry
 from sluice.engine.text.likeness import SAME_LETTERS, SEPARATOR, Lengths, bare_letters
-from sluice.engine.text.surface import LONGEST_WORD, Pool
+from sluice.engine.text.pool import Pool, append
+from sluice.engine.text.surface import LONGEST_WORD
 from sluice.engine.text.tokenizer import TOKEN, Words, any_flagged, seal, word_key
 
 MOST_CORRECTED = 256  # words of one request; bounds the work on an absurd one
@@ -32,6 +33,7 @@ _ABJADS = (0x5D0, 0x6FF)  # Hebrew and Arabic write their prepositions onto the 
 
 class CorrectionParameters(NamedTuple):
     needs: Lengths = Lengths()
+    isolating_share: Share = 0.03  # of the examples' words, which shows such a language
     frequency: Weight = 0.3  # letters of likeness for each unit of the log of a word's uses
     margin: Weight = 0.5  # by which one value's word must beat another's
     rare_word: Weight = 1.5  # letters more, as it may be a name or a fragment
@@ -48,11 +50,12 @@ class Corrector(NamedTuple):
     typed: Array  # scratch, as are the rest
     known: Array
     candidates: Array
+    is_isolating: bool  # in the examples' language, `pineapple` holds no `apple`
 
 
 @no_alloc
 def _candidates(tables: SpellingTables, typed: Array, found: Array, is_loose: bool) -> int:
-    size = spellings.words_under(tables, spellings.letters_key(typed), found, len(found[:0]))
+    size = spellings.words_under(tables, spellings.letters_key(typed), found, int64(0))
     if not is_loose:
         return size
     size = spellings.words_under(tables, likeness.sound_keys(typed)[0], found, size)
@@ -65,19 +68,20 @@ def _candidates(tables: SpellingTables, typed: Array, found: Array, is_loose: bo
 
 
 @no_alloc
-def _nearest(corrector: Corrector, typed: Array, is_loose: bool) -> tuple[int, float, bool]:
-    """The likeliest word for some bare letters, its likeness, and whether that is beyond doubt."""
-    _, tables, parameters, _, _, scratch, found = corrector
-    best, best_score, best_likeness, is_sure, rival = NO_WORD + 0, -np.inf, -np.inf, False, -np.inf
+def _nearest(corrector: Corrector, typed: Array, is_loose: bool) -> tuple[int, bool]:
+    """The likeliest word for some bare letters, and whether that is beyond doubt."""
+    _, tables, parameters, _, _, scratch, found, is_isolating = corrector
+    best, best_score, is_sure, rival = NO_WORD + 0, -np.inf, False, -np.inf
     for number in found[: _candidates(tables, typed, found, is_loose)]:
         word = tables.words[number]
         if number == best or word["uses"] <= 0:
             continue
         first, last = word["first"] + 0, word["last"] + 0  # as int64
-        known = scratch[: bare_letters(tables.characters, first, last, scratch, len(scratch[:0]))]
+        known = scratch[: bare_letters(tables.characters, first, last, scratch, int64(0))]
         slip = alike = likeness.by_slip(typed, known, parameters.needs)
         if is_loose and slip < SAME_LETTERS:
-            ending = likeness.by_ending(typed, known, parameters.needs)
+            inflects = not (is_isolating and 2 * word["in_values"] > word["uses"])
+            ending = likeness.by_ending(typed, known, parameters.needs, inflects)
             sound = likeness.by_sound(typed, known, parameters.needs) if word["in_values"] else -1.0
             rarity = parameters.rare_word * (word["uses"] < spellings.SUPPLIED_USES)
             alike = max(slip - rarity * (word["in_values"] > 0), max(ending, sound) - rarity)
@@ -87,16 +91,16 @@ def _nearest(corrector: Corrector, typed: Array, is_loose: bool) -> tuple[int, f
         if score > best_score:
             if best != NO_WORD and tables.words[best]["in_values"]:
                 rival = best_score
-            best, best_score, best_likeness, is_sure = number, score, alike, slip >= parameters.sure
+            best, best_score = number, score
+            # Names often differ only at the end, as `Christine` and `Christina` do.
+            ends_alike = typed[len(typed) - 1] == known[len(known) - 1]
+            is_sure = slip >= SAME_LETTERS or (slip >= parameters.sure and ends_alike)
         elif word["in_values"]:
             rival = max(rival, score)
-    if (
-        best != NO_WORD
-        and tables.words[best]["in_values"]
-        and best_score - rival < parameters.margin
-    ):
-        return NO_WORD + 0, -np.inf, False
-    return best, best_likeness, is_sure
+    is_value = best != NO_WORD and tables.words[best]["in_values"] > 0
+    if is_value and best_score - rival < parameters.margin:
+        return NO_WORD + 0, False
+    return best, is_sure
 
 
 @no_alloc
@@ -109,8 +113,8 @@ def _write(corrector: Corrector, word: int, source: Array, start: int, end: int,
         token, opened = out[size], at
         token["first"] = used[0]
         while at < tables.words[word]["last"] and tables.characters[at] != SEPARATOR:
-            characters[used[0]] = tables.characters[at]
-            used[0], at = used[0] + 1, at + 1
+            append(corrector.pool, tables.characters[at] + 0)  # as int64
+            at += 1
         token["last"], at = used[0], at + 1
         if token["first"] == token["last"]:
             continue
@@ -137,7 +141,7 @@ def _evidence(
     corrector: Corrector, value: int, size: int, other: int, rest: Array, is_prefix: bool
 ) -> int:
     """That a value of `size` letters is glued to the `rest`, which may be the word `other`."""
-    gazetteer, tables, parameters, _, _, _, _ = corrector
+    gazetteer, tables, parameters, _, _, _, _, is_isolating = corrector
     if value == NO_WORD or size < THIRDS:
         return _NONE
     is_affix = is_prefix and len(rest) <= 2 and _ABJADS[0] <= rest[0] <= _ABJADS[1]
@@ -150,6 +154,7 @@ def _evidence(
     if is_affix:
         return _STRONG
     is_long = other != NO_WORD or size >= parameters.compound_value
+    is_long &= not is_isolating or (other != NO_WORD and not tables.words[other]["in_values"])
     return _WEAK if is_long and len(rest) >= parameters.compound_part else _NONE
 
 
@@ -161,7 +166,7 @@ def _split(corrector: Corrector, typed: Array) -> tuple[int, int, int, int]:
         left, right = _spelt(corrector, typed[:at]), _spelt(corrector, typed[at:])
         if left != NO_WORD and right != NO_WORD:
             pair = mix3(NO_WORDS, _key_of(tables, left), _key_of(tables, right))
-            if is_form(corrector.gazetteer, pair, at < 0):  # as in `newyork`
+            if is_form(corrector.gazetteer, pair, boolean(False)):  # as in `newyork`
                 return at, _STRONG + 0, left, right
         for is_prefix in (False, True):
             value, other, rest = (
@@ -177,7 +182,7 @@ def _split(corrector: Corrector, typed: Array) -> tuple[int, int, int, int]:
 @inline
 def _spelt(corrector: Corrector, letters: Array) -> int:
     """The word that has these bare letters."""
-    return _nearest(corrector, letters, len(letters) < 0)[0]
+    return _nearest(corrector, letters, boolean(False))[0]
 
 
 @no_alloc
@@ -194,8 +199,7 @@ def _write_part(
         out[0], size = token, 1
         out[0]["start"], out[0]["end"], out[0]["first"] = begins, ends, used[0]
         for letter in corrector.typed[start:end]:
-            characters[used[0]] = letter
-            used[0] += 1
+            append(corrector.pool, letter + 0)  # as int64
         out[0]["last"] = used[0]
         seal(out[0], characters)
     if start and size:
@@ -218,12 +222,12 @@ def _correct(corrector: Corrector, source: Array, out: Array) -> int:
         )
     typed = corrector.typed[:length]
     is_loose = len(source) == 1 and not source[0]["flags"] & flags.IN_LEXICON
-    word, alike, is_sure = _nearest(corrector, typed, is_loose)
+    word, is_sure = _nearest(corrector, typed, is_loose)
     size = 0
-    if is_loose and alike < SAME_LETTERS:
+    if is_loose and not is_sure:
         at, evidence, left, right = _split(corrector, typed)
-        if evidence > (_NONE if word == NO_WORD else _WEAK) and not is_sure:
-            size = _write_part(corrector, left, source, len(typed[:0]), at, out)
+        if evidence > (_NONE if word == NO_WORD else _WEAK):
+            size = _write_part(corrector, left, source, int64(0), at, out)
             size += _write_part(corrector, right, source, at, length, out[size:])
             word, is_sure = NO_WORD, evidence == _STRONG
     if word != NO_WORD:
@@ -271,10 +275,8 @@ def _correct_hypothesis(
         for place in range(at, end):
             written = 0
             if budget > 0 and not is_code and tokens[place]["flags"] & flags.UNKNOWN:
-                written, budget = (
-                    _correct(corrector, tokens[place : place + 1], out[size:]),
-                    budget - 1,
-                )
+                written = _correct(corrector, tokens[place : place + 1], out[size:])
+                budget -= 1
             if not written:
                 out[size] = tokens[place]
             size += max(written, 1)
@@ -289,6 +291,7 @@ def correct(
     parameters: CorrectionParameters,
     words: Words,
     pool: Pool,
+    is_isolating: bool,
 ) -> Words:
     """`words` have no marks, and their characters are the first of the pool."""
     if not _flag_unknown(tables, gazetteer.lexicon, words):
@@ -297,7 +300,9 @@ def correct(
     out, bounds = np.empty(room, TOKEN), np.zeros(len(words.bounds), np.int64)
     typed, known = np.empty(LONGEST_WORD, np.int32), np.empty(LONGEST_WORD, np.int32)
     candidates, budget = np.empty(_MOST_CANDIDATES, np.int64), MOST_CORRECTED + 0
-    corrector = Corrector(gazetteer, tables, parameters, pool, typed, known, candidates)
+    corrector = Corrector(
+        gazetteer, tables, parameters, pool, typed, known, candidates, is_isolating
+    )
     for hypothesis in range(len(bounds) - 1):
         tokens = words.tokens[words.bounds[hypothesis] : words.bounds[hypothesis + 1]]
         written = out[bounds[hypothesis] :]

@@ -33,7 +33,7 @@ _KIND = (1 << _KIND_BITS) - 1
 _KEPT = ~(flags.IN_VALUE | flags.BOUNDARY)  # no model may see where the labels were
 
 
-class Reading(NamedTuple):
+class EncodedText(NamedTuple):
     """Some hypotheses, as the models see them."""
 
     codes: bytes
@@ -49,13 +49,15 @@ class Sizes(NamedTuple):
     context_items: int
 
 
-def read_glyphs(gazetteer: Gazetteer, glyphs: bytes) -> Reading:
+def read_glyphs(gazetteer: Gazetteer, glyphs: bytes) -> EncodedText:
     codes, tokens, matches, (whole, bare) = _read(gazetteer.tables, glyphs)
     vote = whole if len(tokens) <= _SHORT else bare
-    return Reading(codes.tobytes(), tokens, list(starmap(Mention, matches.tolist())), whole, vote)
+    return EncodedText(
+        codes.tobytes(), tokens, list(starmap(Mention, matches.tolist())), whole, vote
+    )
 
 
-def read_texts(gazetteer: Gazetteer, *texts: str) -> Reading:
+def read_texts(gazetteer: Gazetteer, *texts: str) -> EncodedText:
     return read_glyphs(gazetteer, HYPOTHESIS_BREAK.join(map(to_glyphs, texts)))
 
 
@@ -76,6 +78,18 @@ def split_tokens(encoded: bytes) -> list[bytes]:
     codes = np.frombuffer(parts_of(encoded)[0], np.int32)
     tokens = np.split(codes, np.flatnonzero(codes < 0))[1:]
     return [token.tobytes() for token in tokens if not ~token[0] >> _KIND_BITS & flags.ASIDE]
+
+
+def spelt_out(encoded: bytes) -> tuple[str, list[tuple[int, int]]]:
+    """A text that reads as these tokens, without the courtesy, and the offsets of each."""
+    text, offsets = "", []
+    for token in split_tokens(encoded):
+        head = ~int(np.frombuffer(token, np.int32, 1)[0])
+        word = token[8 if head & _KIND == DIGIT else 4 :].decode("utf-32-le")
+        text += "" if head >> _KIND_BITS & flags.GLUED else " "
+        offsets.append((len(text), len(text) + len(word)))
+        text += word
+    return text, offsets
 
 
 def affirmed(encoded: bytes) -> bytes | None:

@@ -1,6 +1,7 @@
 """The gazetteer: surface forms, supplied or learnt from examples, and their canonical values."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple, get_type_hints
 
 import numpy as np
@@ -23,10 +24,10 @@ from sluice.engine.numeric.vocabulary import Vocabulary
 from sluice.engine.text.characters import HYPOTHESIS_BREAK, SOFT, to_glyphs
 from sluice.engine.text.lexicon import load_lexicon
 from sluice.engine.text.surface import normalize
-from sluice.engine.text.tokenizer import Words, hypothesis_tokens, literal_key
+from sluice.engine.text.tokenizer import Words, hypothesis_tokens, spoken_keys
 
 MATCHES_PER_TOKEN = 8  # bounds the work when every word is a value of many categories
-FORMS_AT_ONCE = 4096  # bounds the tokeniser's scratch memory
+_FORMS_AT_ONCE = 4096  # bounds the tokeniser's scratch memory
 UNLISTED = -1  # the number of a value that is not in the gazetteer
 
 _VALUE = record(key="<i8", category="<i8", removals="<i4", is_removed="<i4")
@@ -82,6 +83,11 @@ def is_known(form: Struct, value: Struct) -> bool:
     return not value["is_removed"] and (form["uses"] >= 1 or is_supplied(form, value))
 
 
+@inline
+def begins_form(gazetteer: GazetteerTables, key: int) -> bool:
+    return bool(gazetteer.forms.cells[find(gazetteer.forms.cells, key)]["key"] != 0)
+
+
 @no_alloc
 def is_form(gazetteer: GazetteerTables, key: int, must_be_supplied: bool) -> bool:
     for at in row(gazetteer.forms, key):
@@ -128,7 +134,7 @@ def _match_from(gazetteer: GazetteerTables, tokens: Array, start: int, found: Ar
         if tokens[end]["kind"] == SOFT:
             continue
         key, literal = mix(key, tokens[end]["key"]), mix(literal, tokens[end]["literal"])
-        if gazetteer.forms.cells[find(gazetteer.forms.cells, key)]["key"] == 0:
+        if not begins_form(gazetteer, key):
             break
         for at in row(gazetteer.forms, key):
             form = gazetteer.forms.entries[at]
@@ -169,8 +175,15 @@ def _form_keys(lexicon: Array, glyphs: bytes) -> tuple[Array, Array, Array]:
         key = NO_WORDS
         for at in range(bounds[form], bounds[form + 1]):
             prefixes[at] = key = mix(key, tokens[at]["key"])
-        keys[form], literals[form] = key, literal_key(tokens, bounds[form], bounds[form + 1])
+        keys[form], literals[form] = spoken_keys(tokens[bounds[form] : bounds[form + 1]])
     return keys, literals, prefixes
+
+
+def forms_of(values: Mapping[str, Sequence[str]]) -> Iterator[tuple[list[str], list[str]]]:
+    """Some forms at a time, and the value of each. A value's own words are always a form of it."""
+    pairs = ((form, value) for value in values for form in dict.fromkeys([value, *values[value]]))
+    while part := list(islice(pairs, _FORMS_AT_ONCE)):
+        yield [form for form, _ in part], [value for _, value in part]
 
 
 class Gazetteer:
@@ -188,18 +201,11 @@ class Gazetteer:
         return self.values.number(value, category=name_key(category))
 
     def supply(self, category: str, values: Mapping[str, Sequence[str]]) -> None:
-        """Add values with their surface forms. A value's own words are always one of them."""
+        """Add values with their surface forms."""
         self.readmit(category, values)
-        forms: list[str] = []
-        numbers: list[int] = []
-        for value, surfaces in values.items():
-            spellings = dict.fromkeys([value, *surfaces])
-            forms += spellings
-            numbers += [self.number(category, value)] * len(spellings)
-        removals = self.values.table["removals"]
-        for at in range(0, len(forms), FORMS_AT_ONCE):
-            part = slice(at, at + FORMS_AT_ONCE)
-            found, _ = self._place(forms[part], numbers[part])
+        for forms, names in forms_of(values):
+            found, _ = self._place(forms, [self.number(category, name) for name in names])
+            removals = self.values.table["removals"]
             entries = self._forms.entries
             entries["supplied_in"][found] = removals[entries["column"][found]] + 1
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sluice.engine.numeric.hashing import mix, mix3
-from sluice.engine.numeric.jit import inline, kernel, no_alloc
+from sluice.engine.numeric.jit import inline, int64, kernel, no_alloc
 from sluice.engine.numeric.namespaces import LETTERS
 from sluice.engine.numeric.tables import Array, Document, Struct, record, require
 from sluice.engine.text import flags
@@ -99,7 +99,7 @@ def is_known_word(tables: SpellingTables, key: int) -> bool:
 @no_alloc
 def _index(tables: SpellingTables, word: int, scratch: Array) -> None:
     first, last = tables.words[word]["first"] + 0, tables.words[word]["last"] + 0  # as int64
-    letters = scratch[: bare_letters(tables.characters, first, last, scratch, len(scratch[:0]))]
+    letters = scratch[: bare_letters(tables.characters, first, last, scratch, int64(0))]
     for kind in range(_LINKS):
         if kind == 0:
             key = word_key(tables.characters, first, last)

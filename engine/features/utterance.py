@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sluice.engine.numeric.hashing import mix, name_key
-from sluice.engine.numeric.jit import no_alloc, routine
+from sluice.engine.numeric.jit import int64, no_alloc, routine
 from sluice.engine.numeric.namespaces import NO_WORDS
 from sluice.engine.numeric.parameters import Positive
 from sluice.engine.numeric.tables import Array
@@ -136,11 +136,11 @@ def no_asides(words: Words) -> Words:
 @routine
 def arrange(words: Words) -> tuple[Words, Words]:
     """Normalised words without their noise, and the courtesy that was set aside."""
-    noise = flags.DROPPED | flags.ASIDE + len(words.tokens[:0])  # as int64
-    core = select(words, noise, noise ^ noise)
+    noise = int64(flags.DROPPED | flags.ASIDE)
+    core = select(words, noise, int64(0))
     if not any_flagged(words.tokens, flags.ASIDE):
         return core, no_asides(core)
-    return core, select(words, noise, noise & flags.ASIDE)
+    return core, select(words, noise, int64(flags.ASIDE))
 
 
 @no_alloc

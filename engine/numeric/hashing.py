@@ -11,10 +11,14 @@ _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _FINISHER = np.uint64(0xBF58476D1CE4E5B9)
 
 
+def bytes_key(data: bytes) -> int:
+    digest = hashlib.blake2b(data, digest_size=8).digest()
+    return int.from_bytes(digest, "little", signed=True) | 1
+
+
 @lru_cache(maxsize=8192)
 def name_key(name: str) -> int:
-    digest = hashlib.blake2b(name.encode(), digest_size=8).digest()
-    return int.from_bytes(digest, "little", signed=True) | 1
+    return bytes_key(name.encode())
 
 
 @inline

@@ -82,6 +82,18 @@ def inline(function: F) -> F:
     return register_jitable(error_model="numpy", _nrt=False, forceinline=True)(function)
 
 
+@inline
+def int64(constant: int) -> int:
+    """For an argument, or numba would compile the callee once more for this very constant."""
+    return np.int64(constant)  # type: ignore[return-value]
+
+
+@inline
+def boolean(constant: bool) -> bool:
+    """See `int64`."""
+    return np.bool_(constant)  # type: ignore[return-value]
+
+
 @structref.register
 class _BoxType(numba.types.StructRef):
     pass

@@ -13,8 +13,8 @@ from sluice.engine.numeric.ops import sigmoid, top
 from sluice.engine.numeric.tables import Array, count
 from sluice.engine.numeric.vocabulary import OUT_OF_SCOPE, RESERVED_INTENTS
 from sluice.engine.pipeline import output
+from sluice.engine.pipeline.boundaries import find_boundaries, refers_back
 from sluice.engine.pipeline.joint import Joint, decode_jointly
-from sluice.engine.pipeline.joints import find_joints, refers_back
 from sluice.engine.pipeline.marginals import find_slots
 from sluice.engine.pipeline.model import Tables
 from sluice.engine.pipeline.parameters import Parameters
@@ -106,18 +106,15 @@ def understand(model: Box, packed: bytes, given: int) -> list[output.Parse]:
         is_in_scope = len(intents) > 0 and intents[0][1] > joint.intents[OUT_OF_SCOPE]
         abstains = not (is_in_scope and score >= threshold_for(tables.threshold, examples))
         hypothesis = joint.branches[joint.answer]["hypothesis"]
-        joints = find_joints(tables, parameters.segments, reading, hypothesis, score)
+        boundaries = find_boundaries(tables, parameters.segments, reading, hypothesis, score)
         length = fillers = token_count(words, hypothesis)
         for mention in mentions:
             fillers -= mention["end"] - mention["start"]
-        evidence = (
-            score,
-            joint.branches[joint.leading]["logit"],
-            length,
-            fillers,
-            refers_back(hypothesis_tokens(words, hypothesis)),
-        )
+        logit, tokens = joint.branches[joint.leading]["logit"], hypothesis_tokens(words, hypothesis)
+        evidence = score, logit, length, fillers, refers_back(tokens)
         is_pinned = count(tables.pins, wordings[0]) or count(tables.pins, wordings[1])
         wording = wordings, _offsets(words.tokens[: words.bounds[1] if is_pinned else 0])
-        parses.append((wording, evidence, joints, (hypothesis, abstains, intents, slots, items)))
+        parses.append(
+            (wording, evidence, boundaries, (hypothesis, abstains, intents, slots, items))
+        )
     return parses

@@ -50,17 +50,9 @@ def _mention(
     parameters: MarginalParameters,
     out: Struct,
 ) -> None:
-    inventory, offset, gazetteer = (
-        tables.slots.inventory,
-        words.bounds[hypothesis],
-        tables.gazetteer,
-    )
-    start, end, slot = (
-        offset + span["start"],
-        offset + span["end"],
-        inventory.slots[span["slot"]]["key"],
-    )
-    tokens = words.tokens[start:end]
+    inventory, gazetteer = tables.slots.inventory, tables.gazetteer
+    tokens = words.tokens[words.bounds[hypothesis] :][span["start"] : span["end"]]
+    slot = inventory.slots[span["slot"]]["key"]
     value = resolve(inventory, gazetteer, span["slot"], tokens)
     number = value.value_number
     if value.is_loose and not value.is_supplied:
@@ -72,9 +64,7 @@ def _mention(
         number = UNLISTED if may_be_new or not any_flagged(tokens, CORRECTED) else number
     out["category"], out["value_number"] = slot, number
     out["value_key"] = (
-        wording_key(words.tokens, start, end)
-        if number == UNLISTED
-        else gazetteer.values[number]["key"]
+        wording_key(tokens) if number == UNLISTED else gazetteer.values[number]["key"]
     )
     out["hypothesis"], out["start"], out["end"] = hypothesis, span["start"], span["end"]
     out["uses"], out["is_supplied"] = value.uses, value.is_supplied

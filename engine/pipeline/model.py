@@ -91,6 +91,11 @@ class Model:
             self.pins.counts.cells,
         )
 
+    def widen(self, text: str, start: int, end: int) -> tuple[int, int]:
+        """A span with its marks, if the models saw the text without them."""
+        is_unmarked = self.parameters.reading.normalizes
+        return self.slots.marks.widen(text, start, end) if is_unmarked else (start, end)
+
     def awaits_language(self) -> bool:
         """Whether another language has been set since it began to read, which takes a relearn."""
         return self.settings.language not in (None, self.language)

@@ -28,10 +28,10 @@ Answer = tuple[int, bool, list[tuple[int, float]], list[FoundSlot], list[FoundIt
 Wording = tuple[tuple[int, int], list[tuple[int, int]]]
 # Where one request may end and the next start, whether a word joins them, whether examples start
 # as the next does, and how many have these two words side by side.
-Joint = tuple[int, int, bool, bool, int]
+Boundary = tuple[int, int, bool, bool, int]
 # The scope score, the logit, the words, the fillers, and whether a pronoun may refer back.
 Evidence = tuple[float, float, int, int, bool]
-Parse = tuple[Wording, Evidence, list[Joint], Answer]
+Parse = tuple[Wording, Evidence, list[Boundary], Answer]
 _NOWHERE = -1  # the hypothesis of no value
 
 _BY_P = attrgetter("p")
@@ -58,14 +58,13 @@ def result_of(answer: Answer, request: Request, model: Model, version: int) -> R
     for intent, p in found_intents:
         intents.append(IntentScore(model.intents.labels.names[intent], p))
     for slot, (number, _, start, end, p), rivals in found_slots:
-        if model.parameters.reading.normalizes:
-            start, end = model.slots.marks.widen(texts[chosen], start, end)
+        start, end = model.widen(texts[chosen], start, end)
         value = texts[chosen][start:end] if number == UNLISTED else values[number]
         slots.append(SlotValue(model.slots.inventory.slots.names[slot], value, start, end, p, []))
         for rival in rivals:
-            slots[-1].alternatives.append(Alternative(_spelt(rival, texts, values), rival[-1]))
+            slots[-1].alternatives.append(Alternative(_spelt(rival, texts, model), rival[-1]))
     for item, found in found_items:
-        act, said, p = model.items.labels.names[item], _spelt(found, texts, values), found[-1]
+        act, said, p = model.items.labels.names[item], _spelt(found, texts, model), found[-1]
         if said is not None:  # put the value back into a delexicalised item
             act = f"{act[:-1]}{_quote(said).decode()})"
         elif model.gazetteer.removed and _slot_and_value(act) in model.gazetteer.removed:
@@ -76,11 +75,13 @@ def result_of(answer: Answer, request: Request, model: Model, version: int) -> R
     return Result(request.id, version, texts[chosen], best, intents, slots, ranked, request.meta)
 
 
-def _spelt(found: FoundValue, texts: list[str], values: list[str]) -> str | None:
+def _spelt(found: FoundValue, texts: list[str], model: Model) -> str | None:
     number, hypothesis, start, end, _ = found
     if hypothesis == _NOWHERE:
         return None
-    return texts[hypothesis][start:end] if number == UNLISTED else values[number]
+    if number != UNLISTED:
+        return model.gazetteer.values.names[number]
+    return texts[hypothesis][slice(*model.widen(texts[hypothesis], start, end))]
 
 
 def _slot_and_value(act: str) -> tuple[int, str | None]:

@@ -25,6 +25,8 @@ class ReadingParameters(NamedTuple):
     normalizes: Count = 1  # zero for a model that was trained on the tokeniser's own tokens
     correction: CorrectionParameters = CorrectionParameters()
     leading_share: Share = 0.6  # of a word's uses precede a value, if it cannot end a request
+    courteous_share: Share = 0.3  # of its examples have courtesy, if that is an intent's point
+    dictation_share: Share = 0.6  # of what follows a word is free text, if that word opens it
     loose: Share = 0.85  # multiplies the probability of a value that is not written as it is listed
 
 
@@ -50,13 +52,11 @@ class CutFeatures(NamedTuple):
 
 class SegmentParameters(NamedTuple):
     weights: CutFeatures = CutFeatures()
-    joints: Count = 8  # that are tried; bounds the work on a long list
+    boundaries: Count = 8  # that are tried; bounds the work on a long list
 
 
 class JointParameters(NamedTuple):
-    logit: Positive = (
-        0.95  # fitted among the few intents decoded it is 0.83; this calibrates better
-    )
+    logit: Positive = 0.95  # fitted among the intents decoded it is 0.83; this calibrates better
     likelihood: Weight = 0.11  # of the fillers and values of an intent's best candidate
     known_values: Weight = 0.86  # in that candidate
     intents: Size = 3  # whose slots are decoded, as each costs as much as the first

@@ -16,10 +16,10 @@ from sluice.engine.numeric.vocabulary import OUT_OF_SCOPE
 from sluice.engine.pipeline.joint import ANY_INTENT
 from sluice.engine.pipeline.kernel import box_model, understand
 from sluice.engine.pipeline.model import Model, Tables, refusing_damage
-from sluice.engine.pipeline.output import Evidence, Joint, Parse, result_of
+from sluice.engine.pipeline.output import Boundary, Evidence, Parse, result_of
 from sluice.engine.pipeline.parameters import DEFAULTS, Parameters, Ranking
 from sluice.engine.pipeline.segments import Piece, with_segments
-from sluice.engine.schema.messages import Request
+from sluice.engine.schema.messages import Request, heard_texts
 from sluice.engine.schema.results import Result
 
 BATCH = 128  # requests for one call of the kernel: enough to outlast a thread's wake-up
@@ -59,7 +59,7 @@ class Parser:
             parses = pool.map(lambda packed: understand(self._box(), packed, ANY_INTENT), batches)
             return list(map(self._result, requests, (parse for batch in parses for parse in batch)))
 
-    def parse_whole(self, request: Request) -> tuple[Result, Evidence, list[Joint]]:
+    def parse_whole(self, request: Request) -> tuple[Result, Evidence, list[Boundary]]:
         """As one request, with the places where it might be several."""
         [parse] = self._understand(pack(request, self.model.parameters.nbest))
         return self._whole(request, parse)
@@ -68,6 +68,11 @@ class Parser:
         """How like the examples a request is, on the scale of the threshold for abstaining."""
         [(_, (score, *_), _, _)] = self._understand(self._pack([request]))
         return score
+
+    def spans(self, packed: bytes, intent: int) -> set[tuple[int, int, int]]:
+        """The start, end and slot of each value under an intent, by the models alone."""
+        [(*_, (_, _, _, slots, _))] = self._understand(packed, intent)
+        return {(start, end, slot) for slot, (_, _, start, end, _), _ in slots}
 
     def labels(self) -> dict[str, list[str]]:
         """The intents, slots and items that held examples use. An item may have an open value."""
@@ -103,22 +108,23 @@ class Parser:
         return understand(boxed, packed, intent)
 
     def _result(self, request: Request, parse: Parse) -> Result:
-        result, evidence, joints = self._whole(request, parse)
-        if not joints:
+        result, evidence, boundaries = self._whole(request, parse)
+        if not boundaries:
             return result
 
         def parse_piece(text: str) -> tuple[Result, Evidence]:
             return self.parse_whole(Request(text, context=request.context))[:2]
 
         weights = self.model.parameters.segments.weights
-        return with_segments(Piece(0, result, evidence), joints, parse_piece, weights)
+        return with_segments(Piece(0, result, evidence), boundaries, parse_piece, weights)
 
-    def _whole(self, request: Request, parse: Parse) -> tuple[Result, Evidence, list[Joint]]:
-        ((wordings, words), evidence, joints, answer), model = parse, self.model
+    def _whole(self, request: Request, parse: Parse) -> tuple[Result, Evidence, list[Boundary]]:
+        ((wordings, words), evidence, boundaries, answer), model = parse, self.model
         if not model.pins.by_wording or not (pin := model.pins.find(wordings, request)):
-            return result_of(answer, request, model, self.version), evidence, joints
+            return result_of(answer, request, model, self.version), evidence, boundaries
         # The models fill in only what the pin leaves unsaid, under the pin's intent.
         if pin.intent is not None and pin.intent != OUT_OF_SCOPE:
             [(*_, answer)] = self._understand(self._pack([request]), pin.intent)
         result = result_of(answer, request, model, self.version)
+        words = [model.widen(heard_texts(request)[0], *word) for word in words]
         return pin.overrule(result, request, words, model.intents.labels.names), evidence, []

@@ -4,27 +4,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sluice.engine.abstention.features import is_example, pair_count
+from sluice.engine.abstention.features import (
+    is_example,
+    isolating_share,
+)
 from sluice.engine.acts.classifier import ClassifierTables, logits
 from sluice.engine.acts.features import featurize
 from sluice.engine.features.correction import MOST_CORRECTED, ROOM_PER_WORD, correct
 from sluice.engine.features.gazetteer import find_matches
 from sluice.engine.features.utterance import Utterance, arrange, no_asides, unpack, wordings
-from sluice.engine.numeric.jit import no_alloc, routine
-from sluice.engine.numeric.namespaces import EDGE
+from sluice.engine.numeric.jit import int64, routine
 from sluice.engine.numeric.ops import argmax, highest
-from sluice.engine.numeric.tables import Array, Struct
+from sluice.engine.numeric.tables import Array
 from sluice.engine.numeric.vocabulary import RESERVED_INTENTS
+from sluice.engine.pipeline.courtesy import keep_values, may_be_the_point
+from sluice.engine.pipeline.dictation import find_dictation
 from sluice.engine.pipeline.model import Tables
 from sluice.engine.pipeline.parameters import ReadingParameters
-from sluice.engine.slots.inventory import RESERVED_SLOTS, serves
-from sluice.engine.slots.language_models import has_followed, leading_share
 from sluice.engine.text import flags
-from sluice.engine.text.surface import flag_noise, new_pool, select, unmarked, with_lexicon
+from sluice.engine.text.pool import new_pool
+from sluice.engine.text.surface import flag_noise, select, unmarked, with_lexicon
 from sluice.engine.text.tokenizer import Words, any_flagged, tokenize
-
-# No word before these changes what they are.
-_SETTLED = flags.FILLER | flags.HOMOGRAPH | flags.IN_VALUE
 
 
 class Reading(NamedTuple):
@@ -34,58 +34,15 @@ class Reading(NamedTuple):
     wordings: tuple[int, int]  # by which a pin knows it: with its courtesy, and without
 
 
-@no_alloc
-def _is_value(tables: Tables, tokens: Array, match: Struct) -> bool:
-    """A value that looks like noise, such as the song `Hello`, needs a word that leads to it."""
-    for token in tokens[match["start"] : match["end"]]:
-        if not token["flags"] & flags.NOISE:
-            return True
-    if not match["start"] or tokens[match["start"] - 1]["flags"] & flags.NOISE:
-        return False
-    inventory = tables.slots.inventory
-    for slot in range(RESERVED_SLOTS, len(inventory.slots)):
-        key, before = inventory.slots[slot]["key"], tokens[match["start"] - 1]["key"]
-        if serves(inventory, match["category"], slot) and has_followed(
-            tables.slots.words, key, before
-        ):
-            return True
-    return False
-
-
-@no_alloc
-def _keep_awaited_ends(tables: Tables, words: Words, share: float) -> None:
-    """Courtesy is the value after a word that nearly always leads to one, as in `saying thanks`."""
-    for hypothesis in range(len(words.bounds) - 1):
-        tokens = words.tokens[words.bounds[hypothesis] : words.bounds[hypothesis + 1]]
-        start = len(tokens)
-        while start and tokens[start - 1]["flags"] & flags.NOISE:
-            start -= 1
-        if not 0 < start < len(tokens) or tokens[start]["flags"] & _SETTLED:
-            continue
-        word, slots = tokens[start - 1]["key"], tables.slots.inventory.slots
-        if leading_share(tables.slots.words, slots, word) > share and not pair_count(
-            tables.word_counts, word, EDGE
-        ):
-            for at in range(start, len(tokens)):
-                if at > start and tokens[at]["flags"] & (flags.FILLER | flags.PAUSE):
-                    break
-                tokens[at]["flags"] |= flags.IN_VALUE
-
-
 @routine
 def _normalize(tables: Tables, parameters: ReadingParameters, tokenized: Words) -> Words:
     words, gazetteer = unmarked(tokenized), tables.gazetteer
     pool = new_pool(words, ROOM_PER_WORD * min(len(words.tokens), MOST_CORRECTED))
-    words = correct(gazetteer, tables.spellings, parameters.correction, words, pool)
+    is_isolating = isolating_share(tables.word_counts) > parameters.correction.isolating_share
+    words = correct(gazetteer, tables.spellings, parameters.correction, words, pool, is_isolating)
     words = with_lexicon(gazetteer.lexicon, words, pool)
     if any_flagged(words.tokens, flags.NOISE):
-        for match in find_matches(gazetteer, words):
-            tokens = words.tokens[words.bounds[match["hypothesis"]] :]
-            said = tokens[match["start"] : match["end"]]
-            if any_flagged(said, flags.NOISE) and _is_value(tables, tokens, match):
-                for token in said:
-                    token["flags"] |= flags.IN_VALUE
-        _keep_awaited_ends(tables, words, parameters.leading_share)
+        keep_values(tables, parameters, words)
         flag_noise(words)
     return words
 
@@ -119,11 +76,24 @@ def read(tables: Tables, parameters: ReadingParameters, packed: bytes, start: in
         alone = _logits(
             tables.intents, Utterance(asides, no_asides(asides), shares, context, end), matches[:0]
         )
-        if highest(alone) > 0:
-            words = select(whole, flags.DROPPED + len(matches[:0]), len(matches[:0]))
+        intent = tables.intents.labels[argmax(alone)]
+        if highest(alone) > 0 and may_be_the_point(tables, parameters, intent, utterance):
+            words = select(whole, int64(flags.DROPPED), int64(0))
             other = Utterance(words, no_asides(words), shares, context, end)
             its_matches = find_matches(tables.gazetteer, words)
             its_scores = _logits(tables.intents, other, its_matches)
             if argmax(its_scores) == argmax(alone) and highest(its_scores) > highest(scores):
                 return Reading(other, its_matches, its_scores, (keys[0], keys[0]))
+
+    # What is dictated does not decide the intent, as in `remind me to turn off the lights`.
+    intent, start = find_dictation(tables, parameters.dictation_share, words, scores)
+    if start:
+        opening = Words(words.tokens[:start], np.minimum(words.bounds, start), words.characters)
+        its_scores = _logits(
+            tables.intents,
+            Utterance(opening, no_asides(opening), shares, context, end),
+            matches[:0],
+        )
+        if argmax(its_scores) == intent and highest(its_scores) > 0:
+            scores = its_scores
     return Reading(utterance, matches, scores, keys)

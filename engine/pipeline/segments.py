@@ -1,6 +1,6 @@
 """Several requests in one utterance, found with no example that holds two.
 
-The text is cut at every joint and each piece is parsed. Neighbours are then joined again, the
+The text is cut at every boundary and each piece is parsed. Neighbours are then joined again, the
 weakest cut first, until each cut that is left is likelier than not.
 """
 
@@ -13,7 +13,7 @@ from typing import NamedTuple
 import regex
 from msgspec.structs import replace
 
-from sluice.engine.pipeline.output import Evidence, Joint
+from sluice.engine.pipeline.output import Boundary, Evidence
 from sluice.engine.pipeline.parameters import CutFeatures
 from sluice.engine.schema.results import Result, Segment
 from sluice.engine.slots.marks import marks_end
@@ -30,9 +30,9 @@ class Piece(NamedTuple):
     evidence: Evidence
 
 
-def cut_features(left: Piece, right: Piece, both: Piece, joint: Joint) -> CutFeatures | None:
+def cut_features(left: Piece, right: Piece, both: Piece, boundary: Boundary) -> CutFeatures | None:
     """None where there can be no cut: two requests of one intent must each stand alone."""
-    (one, other), (end, start, is_word, opens, seen) = (left.result, right.result), joint
+    (one, other), (end, start, is_word, opens, seen) = (left.result, right.result), boundary
     if one.intent is None or other.intent is None:
         return None
     if one.intent.name == other.intent.name and not (one.slots and other.slots and opens):
@@ -71,24 +71,24 @@ def cut_features(left: Piece, right: Piece, both: Piece, joint: Joint) -> CutFea
 
 def with_segments(
     whole: Piece,
-    joints: list[Joint],
+    boundaries: list[Boundary],
     parse: Callable[[str], tuple[Result, Evidence]],
     weights: CutFeatures,
 ) -> Result:
     text = whole.result.text
 
     @cache
-    def piece(before: Joint | None, after: Joint | None) -> Piece:
+    def piece(before: Boundary | None, after: Boundary | None) -> Piece:
         if before is None and after is None:
             return whole
         start, end = before[1] if before else 0, marks_end(text, after[0]) if after else len(text)
         return Piece(start, *parse(text[start:end]))
 
     def log_odds(at: int) -> float:
-        before, joint, after = cuts[at - 1 : at + 2]
-        assert joint is not None
-        pieces = piece(before, joint), piece(joint, after), piece(before, after)
-        features = cut_features(*pieces, joint)
+        before, boundary, after = cuts[at - 1 : at + 2]
+        assert boundary is not None
+        pieces = piece(before, boundary), piece(boundary, after), piece(before, after)
+        features = cut_features(*pieces, boundary)
         return (
             -math.inf
             if features is None
@@ -96,12 +96,12 @@ def with_segments(
         )
 
     def weakness(at: int) -> tuple[float, float]:
-        """Among cuts that are ruled out, the joint itself decides."""
-        joint = cuts[at]
-        assert joint is not None
-        return log_odds(at), weights.joining_word * joint[2] + weights.opens * joint[3]
+        """Among cuts that are ruled out, the boundary itself decides."""
+        boundary = cuts[at]
+        assert boundary is not None
+        return log_odds(at), weights.joining_word * boundary[2] + weights.opens * boundary[3]
 
-    cuts: list[Joint | None] = [None, *joints, None]
+    cuts: list[Boundary | None] = [None, *boundaries, None]
     while len(cuts) > 2 and log_odds(weakest := min(range(1, len(cuts) - 1), key=weakness)) <= 0:
         del cuts[weakest]
     if len(cuts) == 2:
@@ -117,7 +117,7 @@ def with_segments(
     )
 
 
-def _segment(piece: Piece, after: Joint | None) -> Segment:
+def _segment(piece: Piece, after: Boundary | None) -> Segment:
     start, result, _ = piece
     assert result.intent is not None
     slots = [replace(slot, start=slot.start + start, end=slot.end + start) for slot in result.slots]

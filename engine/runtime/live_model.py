@@ -17,7 +17,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from sluice.engine.evaluation.scorecard import as_heard, is_right
-from sluice.engine.pipeline.model import Fitted, Model
+from sluice.engine.pipeline.model import Fitted
 from sluice.engine.pipeline.parameters import DEFAULTS
 from sluice.engine.pipeline.parser import Parser
 from sluice.engine.runtime.threads import FairLock
@@ -195,10 +195,10 @@ class LiveModel:
             learner, stamp = resume(self.folder, self.journal) or (None, None)
             held = learner and stamp and (stamp.crf_version, learner.model.parameters)
             if not learner or held != (self.crf_version, spoilt.parameters):
-                learner = replay(
-                    Learner(Model(spoilt.parameters, spoilt.language)),
-                    Backlog.after(0, self.journal),
-                )
+                backlog = Backlog.after(0, self.journal)
+                # A CRF knows the words only as they were read in its own language.
+                language = spoilt.language if self.crf_version else backlog.language()
+                learner = replay(Learner.in_language(language, spoilt.parameters), backlog)
                 learner.install(spoilt.fitted)
         self._serve(learner)
         self.unsaved_seconds = time.thread_time() - start

@@ -1,5 +1,6 @@
 """The typed messages. `validation` makes them from outside data; the rest of Sluice trusts them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -102,6 +103,12 @@ def heard_texts(utterance: Request | Example) -> list[str]:
 def said_text(utterance: Request | Example) -> str:
     """The transcript, or else the first hypothesis."""
     return heard_texts(utterance)[0] if utterance.text is None else utterance.text
+
+
+def language_of(changes: Iterable[Change]) -> str | None:
+    """The one that these changes leave set."""
+    named = [each.settings.language for each in changes if isinstance(each, SettingsChange)]
+    return next(filter(None, reversed(named)), None)
 
 
 def to_wire(message: Request | Change | Retraction) -> dict[str, Any]:

@@ -56,9 +56,7 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="kind", 
     slots: list[SlotValue]
     acts: list[ActScore]
     meta: Any = None
-    segments: list[Segment] | None = (
-        None  # if there are several; the intent and slots are the first's
-    )
+    segments: list[Segment] | None = None  # if several; the intent and slots are the first's
 
     def to_dict(self) -> dict[str, Any]:
         result: dict[str, Any] = msgspec.to_builtins(self)

@@ -206,13 +206,15 @@ def _retraction(data: Mapping[str, Any]) -> Retraction:
         raise fields.expected(
             "retract", 'an example\'s id, as in {"retract": "u1"}', data["retract"]
         )
-    _check_alone(data, "retract", ("text", "nbest", *LABELS, "values", "remove_values", "settings"))
+    _check_alone(data, "retract", ("text", "nbest", *LABELS, "values", "remove_values"))
+    _check_no_settings(data, "retract")
     return Retraction(id)
 
 
 def _value_change(data: Mapping[str, Any]) -> ValueChange:
     field = "remove_values" if data.get("values") is None else "values"
-    _check_alone(data, field, ("text", "nbest", *LABELS, "settings"))
+    _check_alone(data, field, ("text", "nbest", *LABELS))
+    _check_no_settings(data, field)
     return ValueChange(
         fields.read_categories(data.get("values"), "values", fields.read_values),
         fields.read_categories(data.get("remove_values"), "remove_values", fields.read_removed),
@@ -283,6 +285,12 @@ def _check_alone(data: Mapping[str, Any], field: str, others: tuple[str, ...]) -
     for other in others:
         if data.get(other) is not None:
             raise MessageError(field, f'cannot share a message with "{other}"; send two messages')
+
+
+def _check_no_settings(data: Mapping[str, Any], field: str) -> None:
+    """Sluice's own would be lost in silence. Any others are the sender's, and are ignored."""
+    if isinstance(given := data.get("settings"), Mapping) and _SETTINGS.keys() & given.keys():
+        _check_alone(data, field, ("settings",))
 
 
 def readable_id(data: object) -> str | float | None:

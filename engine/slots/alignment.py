@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from rapidfuzz import fuzz
 
-from sluice.engine.features.encoding import Reading, read_glyphs
+from sluice.engine.features.encoding import EncodedText, read_glyphs
 from sluice.engine.features.gazetteer import Gazetteer, Mention
 from sluice.engine.numeric.hashing import name_key
 from sluice.engine.schema.dialogue_acts import read_item
@@ -37,7 +37,7 @@ class Alignment(NamedTuple):
 
 
 class _Text:
-    def __init__(self, text: str, reading: Reading, gazetteer: Gazetteer) -> None:
+    def __init__(self, text: str, reading: EncodedText, gazetteer: Gazetteer) -> None:
         self.text, self.matches = text, defaultdict[int, list[Mention]](list)
         self._gazetteer, (_, tokens, matches, _, _) = gazetteer, reading
         for match in matches:
@@ -96,7 +96,7 @@ def _unplaced(example: Example) -> list[tuple[str, str]]:
 def align(
     example: Example,
     text: str,
-    reading: Reading,
+    reading: EncodedText,
     gazetteer: Gazetteer,
     is_filler: Callable[[int], bool],
 ) -> Alignment:

@@ -42,9 +42,18 @@ class Annotation(msgspec.Struct, array_like=True, gc=False):
     marks: list[Vote]
     numbers: bytes  # whether each token is one
 
+    def in_span(self) -> bytes:
+        """Whether each token is."""
+        inside = bytearray(len(self.numbers))
+        for start, end, _ in struct.iter_unpack("<iii", self.spans or b""):
+            inside[start:end] = b"\1" * (end - start)
+        return bytes(inside)
+
     def surroundings(self) -> list[Surroundings]:
         words, spans = np.frombuffer(self.words, np.int64), np.frombuffer(self.spans or b"", SPAN)
-        return surroundings(words.tolist(), list(map(bool, self.numbers)), spans.tolist())
+        return surroundings(
+            self.intent, words.tolist(), list(map(bool, self.numbers)), spans.tolist()
+        )
 
 
 class Annotator:
@@ -72,17 +81,8 @@ class Annotator:
         spans, missing = align(example, text, reading, self._gazetteer, self._is_filler)
         context, words = pack_context(example.context), tokens["key"].tobytes()
         encoded, wording = assemble(codes, CERTAIN, context), wording ^ zlib.crc32(context)
-        note = Annotation(
-            _intent_key(example),
-            encoded,
-            wording,
-            words,
-            None,
-            [],
-            [],
-            [],
-            (tokens["kind"] == DIGIT).tobytes(),
-        )
+        numbers = (tokens["kind"] == DIGIT).tobytes()
+        note = Annotation(_intent_key(example), encoded, wording, words, None, [], [], [], numbers)
         known = defaultdict(list)
         for match in matches:
             known[match.start, match.end].append(match)

@@ -2,10 +2,13 @@
 
 from sluice.engine.numeric.jit import inline, no_alloc
 from sluice.engine.numeric.tables import Array, Struct, count_at
+from sluice.engine.slots import language_models as lm
 from sluice.engine.slots.bio import inside_tag
 from sluice.engine.slots.crf.lattice import Lattice, lattice_tag
 from sluice.engine.slots.inventory import FILLER, InventoryTables, lends, serves
 from sluice.engine.text.characters import SOFT
+
+FREE_NOVELTY, FREE_LENGTH = 0.8, 2.0  # a free-text slot's share of new values, and mean length
 
 
 @inline
@@ -56,4 +59,25 @@ def propose_guesses(
                     if length < end - start:
                         size = _append(spans, size, end - length, end, slot)
         start = end + 1
+    return size
+
+
+@inline
+def is_free_text(words: lm.LanguageModels, slot: int) -> bool:
+    return lm.novelty(words, slot) >= FREE_NOVELTY and lm.mean_length(words, slot) >= FREE_LENGTH
+
+
+@no_alloc
+def propose_free_text(
+    words: lm.LanguageModels, labels: Array, intent: int, tokens: Array, slots: Array, spans: Array
+) -> int:
+    """Any words may be in it, so try from each word that has led to it to any that has ended it."""
+    size = 0
+    for slot in slots:
+        key = labels[slot]["key"]
+        for start in range(1, len(tokens) if is_free_text(words, key) else 0):
+            if lm.has_followed(words, key, tokens[start - 1]["key"]):
+                for end in range(len(tokens), start, -1):
+                    if end == len(tokens) or lm.comes_after(words, intent, key, tokens[end]["key"]):
+                        size = _append(spans, size, start, end, slot)
     return size

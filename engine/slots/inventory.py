@@ -11,7 +11,7 @@ from sluice.engine.features.gazetteer import UNLISTED, GazetteerTables, is_known
 from sluice.engine.numeric.jit import inline, no_alloc, routine
 from sluice.engine.numeric.tables import Array, Document, Rows, RowTable, count_at, record, row
 from sluice.engine.numeric.vocabulary import NO_INTENT, Vocabulary, reserved_key
-from sluice.engine.text.tokenizer import literal_key, wording_key
+from sluice.engine.text.tokenizer import spoken_keys
 
 FILLER, RESERVED_SLOTS = range(2)  # slot number 0 stands for the words outside every span
 UNLABELLED = reserved_key(NO_INTENT)  # the key that stands in for an example's missing intent
@@ -43,13 +43,9 @@ class Inventory:
 
     @property
     def tables(self) -> InventoryTables:
-        tables = (
-            self.by_word.table,
-            self.by_intent.table,
-            self.by_category.table,
-            self.by_sibling.table,
-        )
-        return InventoryTables(self.slots.table, *tables, self._share, self._reach)
+        words, intents, categories, siblings = (rows.table for rows in self._named.values())
+        settings = self._share, self._reach
+        return InventoryTables(self.slots.table, words, intents, categories, siblings, *settings)
 
     def served_by(self, category: int) -> list[str]:
         """The slots of another name that take their values from a category."""
@@ -134,11 +130,7 @@ def resolve(
     tokens: Array,
 ) -> Resolution:
     """What a user supplied outranks what examples imply; then the commonest, then the latest."""
-    first = len(tokens[:0])
-    literal, wording = (
-        literal_key(tokens, first, len(tokens)),
-        wording_key(tokens, first, len(tokens)),
-    )
+    wording, literal = spoken_keys(tokens)
     for key in (literal, wording):
         found = _resolve(inventory, gazetteer, slot, key, key != literal)
         if key == wording or found.value_number != UNLISTED or found.is_removed:

@@ -154,6 +154,30 @@ def novelty(model: LanguageModels, slot: int) -> float:
 
 
 @inline
+def uses(model: LanguageModels, slot: int, phrase: int) -> int:
+    return count(model.cells, mix3(ns.PHRASES, slot, phrase))
+
+
+@inline
+def slot_share(model: LanguageModels, intent: int, word: int, slot: int) -> float:
+    """How much of what follows a word in an intent's examples is this slot."""
+    history = mix3(ns.SEQUENCE, intent, word + 1)
+    return count(model.cells, mix(history, slot)) / max(count(model.cells, history), 1)
+
+
+@inline
+def mean_length(model: LanguageModels, slot: int) -> float:
+    """Of a slot's distinct values, in words. Those that several values share count once."""
+    values = model.cells[find(model.cells, mix(ns.PHRASES, slot))]["distinct"]
+    return float(count(model.cells, mix(ns.VALUE_WORDS, slot)) / max(values, 1) - 1)
+
+
+@inline
+def comes_after(model: LanguageModels, intent: int, slot: int, word: int) -> bool:
+    return count(model.cells, mix(mix3(ns.SEQUENCE, intent, slot + 1), word)) > 0
+
+
+@inline
 def log_repeat_rate(model: LanguageModels, slot: int) -> float:
     """How often a slot that is there at all is there again."""
     repeats = count(model.cells, mix(ns.REPEATS, slot)) + model.priors.repeat

@@ -91,10 +91,8 @@ def _observe(
 
 class SlotModel:
     def __init__(self, parameters: SlotParameters) -> None:
-        self.inventory, self._parameters = (
-            Inventory(parameters.serving_share, parameters.removed_reach),
-            parameters,
-        )
+        self._parameters = parameters
+        self.inventory = Inventory(parameters.serving_share, parameters.removed_reach)
         self._counts, self._all_empty = Counts(_CELL), (0.0, 0.0)
         self.marks = Marks()
 

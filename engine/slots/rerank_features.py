@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sluice.engine.features.gazetteer import UNLISTED, GazetteerTables
+from sluice.engine.features.gazetteer import UNLISTED, GazetteerTables, begins_form
 from sluice.engine.features.utterance import Sentence
 from sluice.engine.numeric.hashing import mix
 from sluice.engine.numeric.jit import inline, no_alloc, routine
 from sluice.engine.numeric.namespaces import CONTENT_HDPSM, NO_WORDS
 from sluice.engine.numeric.ops import dot
 from sluice.engine.numeric.parameters import Weight
-from sluice.engine.numeric.tables import Array, Struct, count_at, record
+from sluice.engine.numeric.tables import Array, Struct, count_at, record, row
 from sluice.engine.slots import hdpsm
 from sluice.engine.slots import language_models as lm
 from sluice.engine.slots.bio import OUTSIDE, SPAN, spans_of
@@ -97,20 +97,39 @@ def _touches_removed_value(scorer: Scorer, span: Struct) -> bool:
     (inventory, _, _, _), gazetteer, (tokens, _, _, _), _, _, _, _ = scorer
     last = min(span["end"] + inventory.removed_reach, len(tokens))
     for start in range(max(0, span["start"] - inventory.removed_reach), span["end"]):
-        for end in range(max(start, span["start"]), min(start + _LONGEST_REMOVED, last)):
-            if resolve(inventory, gazetteer, span["slot"], tokens[start : end + 1]).is_removed:
+        key = NO_WORDS
+        for end in range(start, min(start + _LONGEST_REMOVED, last)):
+            key = key if tokens[end]["kind"] == SOFT else mix(key, tokens[end]["key"])
+            if key != NO_WORDS and not begins_form(gazetteer, key):
+                break
+            said, slot = tokens[start : end + 1], span["slot"]
+            if end >= span["start"] and resolve(inventory, gazetteer, slot, said).is_removed:
                 return True
     return False
 
 
 @no_alloc
+def _usual_slot(
+    inventory: InventoryTables, words: lm.LanguageModels, slot: int, phrase: int
+) -> int:
+    """Of a slot and its siblings, the one that has had a value most often."""
+    usual, entries = slot, inventory.by_sibling.entries
+    for at in row(inventory.by_sibling, slot):
+        sibling = inventory.slots[entries[at]["column"]]["key"]
+        if entries[at]["count"] and lm.uses(words, sibling, phrase) > lm.uses(words, usual, phrase):
+            usual = sibling
+    return usual
+
+
+@no_alloc
 def _featurize_span(scorer: Scorer, span: Struct, phrase: int, out: Array) -> int:
-    """Returns the key of the slot whose value this is: a borrowed one is scored as its lender's."""
+    """Returns the key of the slot that the value is scored in, which may be a sibling."""
     (inventory, _, _, words), gazetteer, sentence, work, _, _, _ = scorer
     tokens, unigrams, start, end = sentence.tokens, work.unigrams, span["start"], span["end"]
-    slot, wording = inventory.slots[span["slot"]]["key"], wording_key(tokens, start, end)
+    slot, wording = inventory.slots[span["slot"]]["key"], wording_key(tokens[start:end])
     value = resolve(inventory, gazetteer, span["slot"], tokens[start:end])
     owner = gazetteer.values[value.value_number]["category"] if value.is_borrowed else slot
+    owner = _usual_slot(inventory, words, slot, phrase) if value.is_supplied else owner
     is_trim = tokens[start]["kind"] != SOFT and tokens[end - 1]["kind"] != SOFT
     is_listed = value.value_number != UNLISTED
     by_word = lm.log_value_words(words, owner, tokens[start:end], unigrams[start:end])

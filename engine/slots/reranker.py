@@ -11,7 +11,7 @@ from sluice.engine.numeric.ops import argmax, highest, top
 from sluice.engine.numeric.parameters import Count, Positive, Size, Weight
 from sluice.engine.numeric.tables import Array
 from sluice.engine.slots.bio import OUTSIDE, SPAN, put_span, retag, slot_of
-from sluice.engine.slots.candidates import propose_guesses, propose_matches
+from sluice.engine.slots.candidates import propose_free_text, propose_guesses, propose_matches
 from sluice.engine.slots.crf.lattice import CrfTables, Lattice, build_lattice, crf_loss, group_of
 from sluice.engine.slots.crf.nbest import best_paths
 from sluice.engine.slots.inventory import UNLABELLED, slots_of_intent
@@ -33,6 +33,7 @@ class Search(NamedTuple):
     bases: Size = 3  # without a CRF, each proposed span is tried in this many of the best so far
     few_proposals: Count = 16  # with more than this, it is tried in the best alone
     longest_guess: Count = 4  # tokens; a longer run of unknown words is more likely another topic
+    free_spans: Count = 6  # that are proposed for slots of free text
     recall_margin: Weight = 2.0  # by which a labelled text's own spans beat every other candidate
 
 
@@ -180,6 +181,8 @@ def rerank(
     proposed = propose_matches(inventory, sentence.matches, slots, spans[:MOST_PROPOSALS])
     room = spans[proposed:MOST_PROPOSALS]
     proposed += propose_guesses(inventory, tokens, slots, lattice, search.longest_guess, room)
+    room = spans[proposed : min(proposed + search.free_spans, MOST_PROPOSALS)]
+    proposed += propose_free_text(model.words, inventory.slots, intent, tokens, slots, room)
     bases = np.empty(1 if group or proposed > search.few_proposals else search.bases, np.int64)
     size = _add_edits(scorer, search, spans[:proposed], bases, out, size)
     return _add_fallbacks(scorer, search.recall_margin, spans, out, size)

@@ -28,13 +28,13 @@ class Surroundings(msgspec.Struct, array_like=True, frozen=True, gc=False):
     slot: int
     has_number: bool
     words: tuple[int, ...]  # at each of the places; EDGE if no filler is there
-    other_slots: tuple[int, ...]  # of its text
+    intent: int
 
 
 def surroundings(
-    words: Sequence[int], are_numbers: Sequence[bool], spans: Sequence[Span]
+    intent: int, words: Sequence[int], are_numbers: Sequence[bool], spans: Sequence[Span]
 ) -> list[Surroundings]:
-    fillers, slots = dict(enumerate(words)), {slot for _, _, slot in spans}
+    fillers = dict(enumerate(words))
     for start, end, _ in spans:
         fillers.update(dict.fromkeys(range(start, end), EDGE))
     return [
@@ -42,7 +42,7 @@ def surroundings(
             slot,
             any(are_numbers[start:end]),
             tuple(fillers.get(at + (start if at < 0 else end), EDGE) for at in _PLACES),
-            tuple(sorted(slots - {slot})),
+            intent,
         )
         for start, end, slot in spans
     ]
@@ -51,14 +51,14 @@ def surroundings(
 class _Sample:
     def __init__(self) -> None:
         self.spans: list[Surroundings] = []
-        self.numbers, self.beside = 0, Counter[int]()
+        self.numbers, self.intents = 0, Counter[int]()
         self.words = [Counter[int]() for _ in _PLACES]
         self.cues: list[list[tuple[int, int]]] = [[] for _ in _PLACES]  # where there are enough
 
     def count(self, span: Surroundings, amount: int) -> None:
         (self.spans.append if amount > 0 else self.spans.remove)(span)
         self.numbers += amount * span.has_number
-        self.beside.update(dict.fromkeys(span.other_slots, amount))
+        self.intents[span.intent] += amount
         for place, (words, word) in enumerate(zip(self.words, span.words, strict=True)):
             words[word] += amount
             ranked = sorted(((n, w) for w, n in words.items() if n > 1 and w != EDGE), reverse=True)
@@ -73,6 +73,8 @@ class _Sample:
         return exclusive > 0 and exclusive >= _CUED_SHARE * len(self.spans)
 
     def is_sibling(self, other: "_Sample") -> bool:
+        if not self.intents & other.intents:
+            return False
         places = range(len(_PLACES))
         is_cued = any(self.is_cued(other, at) and other.is_cued(self, at) for at in places)
         return (
@@ -81,10 +83,11 @@ class _Sample:
 
 
 class Siblings:
-    """Slots that come in one text, hold values of one kind, and each have cues of their own."""
+    """Slots of one intent that hold values of one kind, and each have cues of their own."""
 
     def __init__(self, inventory: Inventory) -> None:
         self._inventory, self._samples = inventory, defaultdict[int, _Sample](_Sample)
+        self._of_intent = defaultdict[int, set[int]](set)
         self.of_slot = defaultdict[int, set[int]](set)
 
     def add(self, spans: list[Surroundings]) -> list[Surroundings]:
@@ -99,13 +102,12 @@ class Siblings:
     def _count(self, spans: list[Surroundings], amount: int) -> None:
         for span in spans:
             self._samples[span.slot].count(span, amount)
+            self._of_intent[span.intent].add(span.slot)
         for slot in sorted({span.slot for span in spans}):
             own = self._samples[slot]
-            for other in sorted(own.beside.keys() | self.of_slot[slot]):
-                its = self._samples[other]
-                self._link(
-                    slot, other, own.beside[other] + its.beside[slot] > 0 and own.is_sibling(its)
-                )
+            rivals = {other for intent in own.intents for other in self._of_intent[intent]}
+            for other in sorted(rivals - {slot} if any(own.cues) else self.of_slot[slot]):
+                self._link(slot, other, own.is_sibling(self._samples[other]))
 
     def _link(self, slot: int, other: int, are_siblings: bool) -> None:
         if are_siblings != (other in self.of_slot[slot]):

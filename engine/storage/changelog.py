@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
-from sluice.engine.schema.messages import Change, Example, SettingsChange, ValueChange
+from sluice.engine.schema.messages import Change, Example, SettingsChange, ValueChange, language_of
 from sluice.state import journal as stored
 from sluice.state.errors import StateError
 from sluice.state.folder import StateFolder
@@ -64,11 +64,17 @@ class Backlog(NamedTuple):
     def changes(self) -> Iterator[Change]:
         return (change for _, change in self._numbered())
 
-    def _numbered(self) -> Iterator[tuple[int, Change]]:
+    def language(self) -> str | None:
+        return language_of(change for _, change in self._numbered(with_examples=False))
+
+    def _numbered(self, *, with_examples: bool = True) -> Iterator[tuple[int, Change]]:
         try:
             for page in self.pages:
                 for version, is_example, body in stored.rows(page):
-                    yield version, read_example(body) if is_example else _read_edit(body)
+                    if not is_example:
+                        yield version, _read_edit(body)
+                    elif with_examples:
+                        yield version, read_example(body)
         except ValueError as error:
             raise StateError(
                 f"{self.name}: is damaged ({error}); restore the folder from a backup"

@@ -85,7 +85,7 @@ def read_parser(folder: StateFolder, *, exact: bool = False) -> Parser:
 
 def relearn(backlog: Backlog, *, with_crf: bool, scratch: Path | None = None) -> Learner:
     """A new learner over the whole journal."""
-    learner = replay(Learner.for_changes(backlog.changes()), backlog)
+    learner = replay(Learner.in_language(backlog.language()), backlog)
     if with_crf:
         learner.install(fit(backlog.changes(), scratch=scratch))
     return learner

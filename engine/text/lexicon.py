@@ -24,6 +24,7 @@ from sluice.engine.text.tokenizer import tokenize
 
 # `value` is a number's value, or the tokens that a negator reaches. A phrase's prefixes have cells.
 ENTRY = union(CELL, record(key="<i8", flags="<i4", value="<i4"))
+BOTH_WAYS = 100  # is added to the reach of a negator that also reverses what came before it
 _CLASSES = {
     "fillers": (flags.FILLER, 0),
     "please": (flags.FILLER | flags.OPENER | flags.CLOSER, 0),
@@ -32,15 +33,22 @@ _CLASSES = {
     "hesitations": (flags.OPENER | flags.CLOSER | flags.HESITATION, 0),
     "courtesy": (flags.OPENER | flags.CLOSER, 0),
     "openers": (flags.OPENER, 0),
+    "closers": (flags.CLOSER, 0),
+    "tags": (flags.TAG, 0),
+    "lead_ins": (flags.LEAD_IN, 0),
+    "small_talk": (flags.SMALL_TALK, 0),
+    "isolating": (flags.ISOLATING, 0),
     "literal": (flags.IN_LEXICON, 0),
     "minus": (flags.MINUS, 0),
     "negators": (flags.NEGATOR, 5),
+    "late_negators": (flags.NEGATOR, 5 + BOTH_WAYS),
     "negative_determiners": (flags.NEGATOR, 1),
     "joiners": (flags.JOINER, 0),
     "pronouns": (flags.PRONOUN, 0),
     "function_words": (flags.FUNCTION_WORD, 0),
 }
 _SPELT_NUMBERS = [*range(100), *range(100, 1001, 100)]  # larger ones are made of these
+_UNMISTAKABLE = 5  # characters; `öhm` is shorter, and would take the English `ohm`
 _SCALES = (100, 1000, 1_000_000)
 
 
@@ -54,7 +62,7 @@ def longest_entry(lexicon: Array, tokens: Array, start: int) -> tuple[int, int, 
         if entry["key"] == 0 or (at > start and tokens[at]["flags"] & flags.BOUNDARY):
             break
         if entry["flags"]:
-            found = (at + 1, entry["flags"] + 0, entry["value"] + 0)  # as int64
+            found = (at + 1, entry["flags"] | found[1] & flags.LEAD_IN, entry["value"] + 0)
     return found
 
 
@@ -67,10 +75,9 @@ def load_lexicon(stored: bytes) -> Counts:
 @cache
 def lexicon_of(language: str) -> Counts:
     """It never changes, so the models of one language share it."""
-    entries = [*_closed_classes(language), *_numbers(language)]
-    entries += [
-        (without_accents(text), flag, value) for text, flag, value in entries if not text.isascii()
-    ]
+    entries = list(_closed_classes(language))
+    for text, flag, value in _numbers(language):
+        entries += [(spelling, flag, value) for spelling in _as_typed(text, is_own=True)]
     keys, bounds = _prefix_keys(HYPOTHESIS_BREAK.join(to_glyphs(text) for text, _, _ in entries))
     cells = defaultdict[int, tuple[int, int]](lambda: (0, 0), dict.fromkeys(keys.tolist(), (0, 0)))
     for key, (_, flag, value) in zip(keys[bounds[1:] - 1].tolist(), entries, strict=True):
@@ -81,11 +88,19 @@ def lexicon_of(language: str) -> Counts:
 def _closed_classes(language: str) -> Iterator[tuple[str, int, int]]:
     lists = tomllib.loads(files(__package__).joinpath("lexicon.toml").read_text("utf-8"))
     for code, classes in lists.items():
+        is_own = code == language.partition("-")[0]
         for name, phrases in classes.items():
-            if name != "homographs" or code == language.partition("-")[0]:
-                for pattern in phrases.split(","):
-                    choices = (part.split("|") for part in regex.split("[{}]", pattern))
-                    yield from (("".join(parts), *_CLASSES[name]) for parts in product(*choices))
+            for pattern in map(str.strip, phrases.split(",")):
+                if is_own or not pattern.endswith("*"):
+                    choices = (part.split("|") for part in regex.split("[{}]", pattern.rstrip("*")))
+                    for text in map("".join, product(*choices)):
+                        yield from ((each, *_CLASSES[name]) for each in _as_typed(text, is_own))
+
+
+def _as_typed(text: str, is_own: bool) -> list[str]:
+    """Without its accents too, unless it could then be a word of the model's language."""
+    is_safe = is_own or len(text) >= _UNMISTAKABLE
+    return list(dict.fromkeys([text, without_accents(text) if is_safe else text]))
 
 
 def _numbers(language: str) -> Iterator[tuple[str, int, int]]:

@@ -22,6 +22,7 @@ LONGEST_ENDING, LONGEST_LOST_ENDING = 4, 2
 _VARIANTS = np.array(
     [[*map(ord, pair)] for pair in ["ıi", "øo", "łl", "đd", "ðd", "ςσ", "ىي", "ةه", "یي", "کك"]]
 )
+_LIGATURES = (ord("æ"), ord("œ"))
 _INFLECTING = (0x370, 0x52F)
 _VOWELS = tuple(map(ord, "aeiouy"))
 _A, _C, _E, _F, _H, _I, _K, _O, _P, _Q, _S, _U, _V, _Y, _Z = map(ord, "acefhikopqsuvyz")
@@ -53,7 +54,10 @@ def bare_letters(characters: Array, first: int, last: int, letters: Array, size:
                 continue
             for variant in range(len(_VARIANTS)):
                 code = _VARIANTS[variant, 1] if code == _VARIANTS[variant, 0] else code
-        if code != SEPARATOR:
+            if code in _LIGATURES and size < len(letters):
+                letters[size], code = _A if code == _LIGATURES[0] else _O, _E
+                size += 1
+        if code != SEPARATOR and size < len(letters):
             letters[size] = code
             size += 1
     return size
@@ -95,7 +99,8 @@ def _is_plural(longer: Array, stem: int) -> bool:
 
 
 @no_alloc
-def by_ending(typed: Array, known: Array, needs: Lengths) -> float:
+def by_ending(typed: Array, known: Array, needs: Lengths, inflects: bool) -> float:
+    """Unless the word `inflects`, only a plural counts."""
     stem, shorter = 0, min(len(typed), len(known))
     while stem < shorter and typed[stem] == known[stem]:
         stem += 1
@@ -106,6 +111,8 @@ def by_ending(typed: Array, known: Array, needs: Lengths) -> float:
         return -np.inf
     if stem == shorter and _is_plural(typed if added else known, stem):
         return stem - needs.plural
+    if not inflects:
+        return -np.inf
     is_inflected = shorter > 0 and _INFLECTING[0] <= typed[0] <= _INFLECTING[1]
     return (
         stem

@@ -4,44 +4,22 @@ Examples, values and requests all go through the same steps, so the models never
 difference. Each step rewrites the tokens of one hypothesis in place, and they keep their offsets.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from sluice.engine.numeric.hashing import mix
-from sluice.engine.numeric.jit import inline, no_alloc, routine
-from sluice.engine.numeric.namespaces import LITERAL_NUMBER
+from sluice.engine.numeric.jit import inline, int64, no_alloc, routine
 from sluice.engine.numeric.tables import Array, Struct
 from sluice.engine.text import flags
 from sluice.engine.text.characters import ALONE, DIGIT, LETTER, SOFT
-from sluice.engine.text.lexicon import longest_entry
-from sluice.engine.text.tokenizer import BLANK, TOKEN, Words, literal_key, seal, tokenize
+from sluice.engine.text.lexicon import BOTH_WAYS, longest_entry
+from sluice.engine.text.numbers import read_number
+from sluice.engine.text.pool import Pool, new_pool
+from sluice.engine.text.tokenizer import BLANK, TOKEN, Words, tokenize
 
 LONGEST_WORD = 40  # characters; a longer word is not corrected
 _MARKS = tuple(map(ord, ":()[]{}*_~`"))  # punctuation too, unless it is all there is, as in `:)`
-_HUNDRED, _THOUSAND = 100, 1000
-_ZERO, _COLON, _MINUS = map(ord, "0:-")
-_LARGEST_SCALE, _MOST_DIGITS = 10**6, 16
-_SHORT_KEY = 2**31 - 1  # fits beside the characters of an encoded utterance
+_COLON = ord(":")
+_ACRONYM = 2  # letters, as in `ER`
 _CASE = 3  # the bits of a shape
-
-
-class Pool(NamedTuple):
-    """The characters that tokens point into, with room after `used[0]` for new spellings."""
-
-    characters: Array
-    used: Array
-
-
-@routine
-def new_pool(words: Words, spare: int) -> Pool:
-    """With room for each token's digits, and `spare` characters more."""
-    characters = np.empty(
-        len(words.characters) + 2 * _MOST_DIGITS * len(words.tokens) + spare, np.int32
-    )
-    for at, character in enumerate(words.characters):
-        characters[at] = character
-    return Pool(characters, np.full(1, len(words.characters)))
 
 
 @inline
@@ -76,57 +54,6 @@ def strip_marks(tokens: Array, characters: Array) -> int:
     return size
 
 
-@no_alloc
-def _read_number(lexicon: Array, tokens: Array, end: int, value: int) -> tuple[int, int]:
-    """Go on from a number's first phrase, as in `two thousand and five`. Returns end and value."""
-    total = 0
-    while end < len(tokens) and not tokens[end]["flags"] & flags.BOUNDARY:
-        after, kind, part = longest_entry(lexicon, tokens, end)
-        is_joined = (kind & flags.JOINER) != 0
-        if is_joined:
-            after, kind, part = longest_entry(lexicon, tokens, after)
-        if not kind & flags.NUMBER or part == 0:
-            break
-        if value >= _THOUSAND and value > part:
-            total, value = total + value, 0
-        is_scale = part == _HUNDRED or part >= _THOUSAND
-        if is_scale and not is_joined and 0 < value < part and total < _LARGEST_SCALE * _THOUSAND:
-            value *= part
-        elif (value == 0 and total > part) or (value % _HUNDRED == 0 and part < _HUNDRED <= value):
-            value += part
-        else:
-            break
-        end = after
-    return end, total + value
-
-
-@no_alloc
-def _write_digits(token: Struct, number: int, pool: Pool) -> None:
-    first, size = pool.used[0], 1
-    while number >= 10**size:
-        size += 1
-    for at in range(size):
-        pool.characters[first + size - 1 - at] = _ZERO + number // 10**at % 10
-    token["first"], token["last"], token["kind"] = first, first + size, DIGIT
-    pool.used[0] += size
-    seal(token, pool.characters)
-
-
-@no_alloc
-def _negate(number: Struct, minus: Struct, pool: Pool) -> None:
-    """Make one token of a number and the word before it."""
-    characters, first = pool.characters, pool.used[0]
-    length = min(number["last"] - number["first"], _MOST_DIGITS)
-    characters[first] = _MINUS
-    for at in range(length):
-        characters[first + 1 + at] = characters[number["first"] + at]
-    number["first"], number["last"], number["start"] = first, first + 1 + length, minus["start"]
-    number["flags"] = minus["flags"] & ~flags.MINUS | flags.NUMBER
-    number["literal"] = mix(minus["literal"], number["literal"]) & _SHORT_KEY
-    pool.used[0] = number["last"]
-    seal(number, characters)
-
-
 @inline
 def _flag_negated(tokens: Array) -> None:
     for token in tokens:
@@ -148,39 +75,60 @@ def _is_emoji(code: int) -> bool:
 
 
 @no_alloc
+def _is_name(tokens: Array, length: int, is_inside: bool, kind: int, has_small_words: bool) -> bool:
+    """Whether capitals show that the noise with which `tokens` start is a name, or part of one."""
+    first = tokens[0]
+    if first["flags"] & flags.UPPER_CASE and kind & (flags.HOMOGRAPH | flags.FILLER):
+        return bool(first["last"] - first["first"] <= _ACRONYM)
+    if not (is_inside and _goes_on_in_capital(first)) or first["last"] - first["first"] == 1:
+        return False
+    is_continued = length < len(tokens) and _goes_on_in_capital(tokens[length])
+    return bool(kind & flags.HOMOGRAPH or (is_continued and has_small_words))
+
+
+@inline
+def _goes_on_in_capital(token: Struct) -> bool:
+    return bool(token["flags"] & (flags.CAPITALIZED | flags.PAUSE) == flags.CAPITALIZED)
+
+
+@no_alloc
+def _flag_small_talk(tokens: Array) -> None:
+    """No list has every courtesy, but most open in a few ways and go on in the same few words."""
+    start = len(tokens)
+    for at in range(len(tokens) - 1, -1, -1):
+        if not tokens[at]["flags"] & flags.IDLE:
+            break
+        start = at if tokens[at]["flags"] & flags.LEAD_IN else start
+    for token in tokens[start:]:
+        token["flags"] |= flags.CLOSER
+
+
+@no_alloc
 def apply_lexicon(lexicon: Array, tokens: Array, pool: Pool) -> int:
     """Flag the lexicon's phrases, and write numbers as digits. Returns how many tokens are left."""
-    at = size = 0
+    at, size, has_small_words = 0, 0, False
+    for token in tokens:
+        has_small_words |= token["kind"] == LETTER and not token["flags"] & flags.CAPITALIZED
     while at < len(tokens):
         end, kind, value = longest_entry(lexicon, tokens, at)
         if end == at:
             is_emoji = _is_emoji(pool.characters[tokens[at]["first"]])
             end, kind = at + 1, (flags.OPENER | flags.CLOSER) * is_emoji
-        elif kind & flags.NUMBER:
-            end, value = _read_number(lexicon, tokens, end, value)
         elif kind & flags.NEGATOR:
-            _flag_negated(tokens[end : end + value])
-            if _ends_clause(lexicon, tokens, end):  # as in German or Japanese
-                _flag_negated(tokens[max(0, size - value) : size])
+            reach = value % BOTH_WAYS
+            _flag_negated(tokens[end : end + reach])
+            is_late = value > BOTH_WAYS and not tokens[at]["flags"] & flags.PAUSE
+            if is_late or _ends_clause(lexicon, tokens, end):
+                _flag_negated(tokens[max(0, size - reach) : size])
         if kind & flags.NUMBER or tokens[at]["kind"] == DIGIT:
-            token = tokens[at]
-            token["literal"] = mix(LITERAL_NUMBER, literal_key(tokens, at, end)) & _SHORT_KEY
-            token["end"] = tokens[end - 1]["end"]
-            if kind & flags.NUMBER:
-                token["flags"] |= flags.NUMBER
-                _write_digits(token, value, pool)
-            if (
-                size
-                and tokens[size - 1]["flags"] & flags.MINUS
-                and not token["flags"] & flags.BOUNDARY
-            ):
-                size -= 1
-                _negate(token, tokens[size], pool)
-            tokens[size] = token
-            size += 1
+            end, size = read_number(lexicon, tokens, at, size, pool)
         else:
-            if kind & flags.HOMOGRAPH and tokens[at]["flags"] & flags.UPPER_CASE:
-                kind &= ~flags.HOMOGRAPH  # such as `ER`
+            if kind & flags.NOISE and _is_name(
+                tokens[at:], end - at, size > 0, kind, has_small_words
+            ):
+                kind &= ~flags.NOISE
+            if kind & flags.TAG and tokens[at]["flags"] & flags.PAUSE:
+                kind |= flags.CLOSER
             is_in_word = end < len(tokens) and tokens[end]["flags"] & flags.GLUED
             is_in_word = is_in_word or tokens[at]["flags"] & flags.GLUED
             if is_in_word and tokens[at]["kind"] == LETTER:  # as in `hi-fi` and `uh-huh`
@@ -190,6 +138,7 @@ def apply_lexicon(lexicon: Array, tokens: Array, pool: Pool) -> int:
                 tokens[size] = tokens[place]
                 size += 1
         at = end
+    _flag_small_talk(tokens[:size])
     return size
 
 
@@ -261,34 +210,37 @@ def select(words: Words, mask: int, wanted: int) -> Words:
     return Words(tokens[:size], bounds, characters[:length])
 
 
+@no_alloc
+def _keep(words: Words, hypothesis: int, start: int, size: int) -> None:
+    """Move what is left of a hypothesis up to the one before it."""
+    tokens, bounds, _ = words
+    for at in range(size):
+        tokens[bounds[hypothesis] + at] = tokens[start + at]
+    bounds[hypothesis + 1] = bounds[hypothesis] + size
+
+
 @routine
 def unmarked(words: Words) -> Words:
     """Every hypothesis after `strip_marks`. This takes over the arrays of its argument."""
-    (tokens, bounds, characters), size, start = words, 0, 0
-    for hypothesis in range(len(bounds) - 1):
-        end = bounds[hypothesis + 1]
-        for at in range(start, start + strip_marks(tokens[start:end], characters)):
-            tokens[size] = tokens[at]
-            size += 1
-        bounds[hypothesis + 1], start = size, end
-    return Words(tokens[:size], bounds, characters)
+    (tokens, bounds, characters), start = words, int64(0)
+    for hypothesis, end in enumerate(bounds[1:]):
+        _keep(words, hypothesis, start, strip_marks(tokens[start:end], characters))
+        start = end
+    return Words(tokens[: bounds[-1]], bounds, characters)
 
 
 @routine
 def with_lexicon(lexicon: Array, words: Words, pool: Pool) -> Words:
     """Every hypothesis after `apply_lexicon`. This takes over the arrays of `words`."""
-    (tokens, bounds, _), size, start = words, 0, 0
-    for hypothesis in range(len(bounds) - 1):
-        end = bounds[hypothesis + 1]
-        for at in range(start, start + apply_lexicon(lexicon, tokens[start:end], pool)):
-            tokens[size] = tokens[at]
-            size += 1
-        bounds[hypothesis + 1], start = size, end
-    return Words(tokens[:size], bounds, pool.characters)
+    (tokens, bounds, _), start = words, int64(0)
+    for hypothesis, end in enumerate(bounds[1:]):
+        _keep(words, hypothesis, start, apply_lexicon(lexicon, tokens[start:end], pool))
+        start = end
+    return Words(tokens[: bounds[-1]], bounds, pool.characters)
 
 
 @routine
 def normalize(lexicon: Array, glyphs: Array) -> Words:
     """The steps for a text that is taken as it is spelt: an example, or a value."""
     words = unmarked(tokenize(glyphs))
-    return with_lexicon(lexicon, words, new_pool(words, len(glyphs[:0])))
+    return with_lexicon(lexicon, words, new_pool(words, int64(0)))

@@ -179,30 +179,24 @@ def phrase_key(tokens: Array, start: int, end: int) -> int:
     return key
 
 
-@no_alloc
-def wording_key(tokens: Array, start: int, end: int) -> int:
-    """The key of these tokens as they would be spoken, without soft punctuation."""
-    key = NO_WORDS
-    for at in range(start, end):
-        if tokens[at]["kind"] != SOFT:
-            key = mix(key, tokens[at]["key"])
-    return key
+@inline
+def spoken_keys(tokens: Array) -> tuple[int, int]:
+    """The key of these tokens without soft punctuation, and that of them as they were written."""
+    key = literal = NO_WORDS
+    for token in tokens:
+        if token["kind"] != SOFT:
+            key, literal = mix(key, token["key"]), mix(literal, token["literal"])
+    return key, literal
 
 
 @no_alloc
-def literal_key(tokens: Array, start: int, end: int) -> int:
-    """Like `wording_key`, but of the words as they were written."""
-    key = NO_WORDS
-    for at in range(start, end):
-        if tokens[at]["kind"] != SOFT:
-            key = mix(key, tokens[at]["literal"])
-    return key
+def wording_key(tokens: Array) -> int:
+    return spoken_keys(tokens)[0]
 
 
 @kernel
 def _wording_of(packed: bytes) -> int:
-    tokens = tokenize(np.frombuffer(packed, np.int32)).tokens
-    return wording_key(tokens, 0, len(tokens))
+    return wording_key(tokenize(np.frombuffer(packed, np.int32)).tokens)
 
 
 def wording_of(text: str) -> int:

@@ -9,9 +9,9 @@ from typing import Literal
 import msgspec
 
 from sluice.engine.abstention.threshold import Threshold, fit_threshold
-from sluice.engine.pipeline.model import Fitted, Model
+from sluice.engine.pipeline.model import DEFAULT_LANGUAGE, Fitted, Model
 from sluice.engine.pipeline.parameters import DEFAULTS
-from sluice.engine.schema.messages import Change, Example, ValueChange, heard_texts
+from sluice.engine.schema.messages import Change, Example, ValueChange, heard_texts, language_of
 from sluice.engine.slots.crf.train import train_crfs
 from sluice.engine.training.online import Learner
 
@@ -29,7 +29,7 @@ def fit(
 ) -> Fitted:
     """Fit on the held changes, in journal order. Temporary files go under `scratch`."""
     held = list(changes)
-    model = Learner.for_changes(held).model
+    model = Model(language=language_of(held) or DEFAULT_LANGUAGE)
     gazetteer, as_in_paper = model.gazetteer, features == "paper"
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         crf = train_crfs(

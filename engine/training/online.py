@@ -1,7 +1,6 @@
 """Online learning: each change updates every model before the next parse."""
 
 import zlib
-from collections.abc import Iterable
 from itertools import chain
 from typing import Self
 
@@ -12,15 +11,17 @@ from sluice.engine.abstention.features import KEYS_PER_TOKEN, count_words
 from sluice.engine.acts.targets import read_targets
 from sluice.engine.acts.update import Instance, Updater
 from sluice.engine.features.encoding import read_glyphs, sizes_of
-from sluice.engine.features.gazetteer import FORMS_AT_ONCE
+from sluice.engine.features.gazetteer import forms_of
 from sluice.engine.features.insertions import count_insertions
 from sluice.engine.features.spellings import SUPPLIED_USES
 from sluice.engine.features.utterance import assemble, pack, parts_of
+from sluice.engine.numeric.hashing import bytes_key
 from sluice.engine.numeric.majority import majority
 from sluice.engine.numeric.tables import Document
 from sluice.engine.numeric.vocabulary import OUT_OF_SCOPE
 from sluice.engine.pipeline import parser
 from sluice.engine.pipeline.model import DEFAULT_LANGUAGE, Fitted, Model, refusing_damage
+from sluice.engine.pipeline.parameters import DEFAULTS, Parameters
 from sluice.engine.pipeline.parser import Parser
 from sluice.engine.pipeline.pins import make_pin
 from sluice.engine.schema.messages import (
@@ -35,13 +36,12 @@ from sluice.engine.schema.messages import (
     said_text,
 )
 from sluice.engine.slots.annotation import Annotation, Annotator
-from sluice.engine.slots.bio import SPAN
-from sluice.engine.slots.crf.unlearn import unlearn_text
 from sluice.engine.slots.siblings import Siblings, Surroundings
 from sluice.engine.text.characters import HYPOTHESIS_BREAK, LABELLED, to_glyphs
 from sluice.engine.text.lexicon import lexicon_of
 from sluice.engine.training.rehearsal import Rehearsal
 from sluice.engine.training.replay_buffer import ReplayBuffer
+from sluice.engine.training.retraction import forget_in_crf
 
 RARE_SUPPORT = 2  # examples of a label, up to which each is rehearsed until it is learnt
 _MOST_COLUMNS = 2**31
@@ -90,11 +90,9 @@ class Learner:
         self._forgotten: list[Annotation] = []  # which a CRF that is now in training may still have
 
     @classmethod
-    def for_changes(cls, changes: Iterable[Change]) -> Self:
-        """An empty learner that will read all of them in the language that they leave set."""
-        named = [each.settings.language for each in changes if isinstance(each, SettingsChange)]
-        language = next(filter(None, reversed(named)), None)
-        learner = cls(Model(language=language or DEFAULT_LANGUAGE))
+    def in_language(cls, language: str | None, parameters: Parameters = DEFAULTS) -> Self:
+        """An empty learner. If given a language, it keeps to that whatever it is later told."""
+        learner = cls(Model(parameters, language or DEFAULT_LANGUAGE))
         learner._keeps_language = language is not None
         return learner
 
@@ -121,7 +119,7 @@ class Learner:
             if note.spans is not None:
                 self._remember_spans(note, None)
                 self._siblings.remove(added.surroundings)
-                self._forget_in_crf(note)
+                forget_in_crf(self.model, note)
                 self._forgotten.append(note)
             if added.pin is not None:
                 self.model.pins.remove(added.pin, number)
@@ -132,7 +130,7 @@ class Learner:
     def install(self, fitted: Fitted) -> None:
         self.model.fitted = fitted
         for note in self._forgotten:
-            self._forget_in_crf(note)
+            forget_in_crf(self.model, note)
         self._forgotten.clear()
         self.parser.refresh()
 
@@ -166,21 +164,15 @@ class Learner:
 
     def _change_values(self, change: ValueChange) -> None:
         self._annotator.change_values(change)
+        lists = [*change.values.values()]
         # A removed value's words stay known, or they would be corrected to another value's.
-        forms = [value for values in change.remove_values.values() for value in values]
-        for values in change.values.values():
-            forms += [
-                form
-                for value, surfaces in values.items()
-                for form in {value: 0, **dict.fromkeys(surfaces)}
-            ]
-        for form in forms:
-            self.model.slots.marks.supply(form)
-        spellings = self.model.spellings
-        for at in range(0, len(forms), FORMS_AT_ONCE):
-            glyphs = HYPOTHESIS_BREAK.join(map(to_glyphs, forms[at : at + FORMS_AT_ONCE]))
-            labelled = np.frombuffer(glyphs, np.int32) | LABELLED
-            spellings.count(spellings.enter(labelled.tobytes()), SUPPLIED_USES)
+        lists += (dict.fromkeys(values, ()) for values in change.remove_values.values())
+        marks, spellings = self.model.slots.marks, self.model.spellings
+        for forms, _ in chain.from_iterable(map(forms_of, lists)):
+            for form in forms:
+                marks.supply(form)
+            glyphs = np.frombuffer(HYPOTHESIS_BREAK.join(map(to_glyphs, forms)), np.int32)
+            spellings.count(spellings.enter((glyphs | LABELLED).tobytes()), SUPPLIED_USES)
 
     def _change_settings(self, change: Settings) -> None:
         """A model that has read something in one language takes another only by being relearnt."""
@@ -210,7 +202,7 @@ class Learner:
             items, added.items, added.categories, added.missed = read_targets(
                 example, model.items.labels, model.gazetteer, said, self._misses
             )
-        instance = Instance(heard, intent, items, wording, 2 * number + 1)
+        instance = Instance(heard, intent, items, wording, bytes_key(b"%d" % number))
 
         # The example and its rank seed every draw, so that relearning repeats them.
         seed = zlib.crc32(heard) << 31 | len(self._buffer)
@@ -231,12 +223,7 @@ class Learner:
         self._buffer.add(example.id or f"\0{number}", instance, packed, note.words)
 
     def _count(self, instance: Instance, added: Contribution, seed: int, amount: int) -> None:
-        model, note, heard, intent = (
-            self.model,
-            added.annotation,
-            instance.utterance,
-            instance.intent,
-        )
+        model, note, (heard, intent, *_) = self.model, added.annotation, instance
         model.spellings.count(added.spellings, amount)
         model.slots.marks.count(note.marks, amount)
         if note.spans is not None:
@@ -251,14 +238,11 @@ class Learner:
             model.items.by_category.add(categories, items, amount)
         model.word_counts.reserve((KEYS_PER_TOKEN + 1) * sizes_of(heard).most_tokens)
         if intent is not None:
-            labels, spans = model.intents.labels, np.frombuffer(note.spans or b"", SPAN).tolist()
+            labels, in_span = model.intents.labels, note.in_span()
             labels.support([intent], amount)
             labels.table["support_with_slots"][intent] += amount * (note.spans is not None)
-            replies = (
-                sum(end - start for start, end, _ in spans),
-                model.parameters.abstention.open_reply,
-            )
-            count_words(model.word_counts.cells, note.intent, heard, *replies, amount)
+            open_reply = model.parameters.abstention.open_reply
+            count_words(model.word_counts.cells, note.intent, heard, in_span, open_reply, amount)
         if heard != note.text:
             count_insertions(model.word_counts.cells, heard, note.text, amount)
 
@@ -270,11 +254,6 @@ class Learner:
         )
         votes = chain([vote], (other.spans for other in others if other.intent == note.intent))
         self.model.slots.remember(note.intent, note.text, majority(votes))
-
-    def _forget_in_crf(self, note: Annotation) -> None:
-        model = self.model
-        tables = model.gazetteer.tables, model.slots.inventory.tables, model.parameters.slots.crf
-        unlearn_text(model.fitted.crf, *tables, note)
 
     def _has_rare_label(self, intent: int | None, items: list[int]) -> bool:
         model = self.model

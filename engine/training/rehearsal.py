@@ -44,9 +44,8 @@ class Rehearsal:
                     self._learn_joined(instance, seed + 1 + turn * _SEED_STRIDE)
                 if not update(instance):
                     break
-        if (
-            not is_written
-        ):  # A correction must hold, but a recogniser's noise must not be memorised.
+        # A correction must hold, but a recogniser's noise must not be memorised.
+        if not is_written:
             return
         is_surprise = max(errors, default=0.0) > SURPRISE
         neighbours = self._buffer.nearest(note.words, NEIGHBOURS) + twins if is_surprise else []

@@ -15,6 +15,11 @@ def held(*messages):
     return changes, [place for place, _ in faults]
 
 
+def parse_then_learn(changes):
+    trials = protocols.trials_of_stream(changes)
+    return [answer for trial in trials for answer in protocols.answer(*trial)]
+
+
 def test_folds_score_each_example_once_and_keep_the_gazetteer_and_the_order():
     changes = [GAZETTEER, *UNIQUE]
     splits = protocols.folds(changes, 3)
@@ -34,11 +39,11 @@ def test_larger_samples_hold_smaller_ones():
 def test_no_protocol_learns_an_example_before_scoring_it():
     assert score(protocols.held_out([(UNIQUE, UNIQUE)])).intents.accuracy == 1
     assert score(protocols.held_out(protocols.folds(UNIQUE, 2))).intents.accuracy == 0
-    assert score(protocols.parse_then_learn(UNIQUE)).intents.accuracy == 0
+    assert score(parse_then_learn(UNIQUE)).intents.accuracy == 0
 
 
 def test_a_streams_curve_scores_each_stretch_by_itself():
-    answers = list(protocols.parse_then_learn(UNIQUE[:25] * 2))
+    answers = list(parse_then_learn(UNIQUE[:25] * 2))
     points = [(p.learnt, p.scores["intent accuracy"]) for p in protocols.curve_of_stream(answers)]
     assert points == [(25, 0), (50, 1)]
 
@@ -46,7 +51,7 @@ def test_a_streams_curve_scores_each_stretch_by_itself():
 def test_the_transcript_cannot_help_when_there_is_an_nbest_list():
     misheard = Example("word1", (Hypothesis("word2"),), intent="intent1")
     [(_, held_out)] = protocols.held_out([(UNIQUE, [misheard])])
-    *_, (_, streamed) = protocols.parse_then_learn([*UNIQUE, misheard])
+    *_, (_, streamed) = parse_then_learn([*UNIQUE, misheard])
     assert held_out.intents[0].name == streamed.intents[0].name == "intent2"
 
 

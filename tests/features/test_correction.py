@@ -10,6 +10,7 @@ from tests.helpers import Pupil, marked
 PLACES = [
     *["Besançon", "Łódź", "Diyarbakır", "İznik", "King's Lynn", "McAllen", "New Haven", "Wrocław"],
     *["Stockholm", "Philadelphia", "library", "beach", "Москва", "الإسكندرية", "Oslo", "Lima"],
+    "Mœurs",
 ]
 ROWS = [
     *(marked(f"take me to [{place}](place)", "go") for place in ("Oslo", "Lima", "Graz", "Bern")),
@@ -30,6 +31,7 @@ def pupil(kernels):
         ("besancon", "Besançon"),
         ("lodz", "Łódź"),
         ("DIYARBAKIR", "Diyarbakır"),
+        ("moeurs", "Mœurs"),
         ("iznik", "İznik"),
         ("Óslo", "Oslo"),
         ("الاسكندرية", "الإسكندرية"),
@@ -73,9 +75,9 @@ def test_values_that_the_list_tells_apart_are_never_joined(kernels):
 
 
 def test_a_new_name_is_not_corrected_to_an_earlier_one(kernels):
-    names = ["Daniel", "Robert", "Martina", "Felix", "Ingrid", "Oskar"]
+    names = ["Daniel", "Robert", "Martina", "Felix", "Ingrid", "Alexandro"]
     pupil = Pupil(*(marked(f"my name is [{name}](name)", "name") for name in names)).rebuild()
-    for name in ("Daniela", "Roberts", "Marina"):
+    for name in ("Daniela", "Roberts", "Marina", "Alexandra"):
         assert pupil.slots(f"my name is {name}") == [("name", name)]
 
 
@@ -89,6 +91,11 @@ def test_a_value_is_found_inside_a_compound(kernels):
     ]:
         [slot] = pupil.parse(text).slots
         assert (slot.value, text[slot.start : slot.end]) == (value, value)
+
+
+@pytest.mark.parametrize("said", ["Stockholmia", "beachcombers", "sublibrary"])
+def test_english_examples_show_that_a_longer_word_is_another_word(pupil, said):
+    assert pupil.slots(f"take me to {said}") == [("place", said)]
 
 
 def test_a_value_is_found_behind_an_attached_prefix(kernels):

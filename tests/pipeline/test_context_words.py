@@ -85,3 +85,36 @@ def test_word_order_tells_two_intents_apart(kernels):
     pupil = Pupil(*(marked(f.format(*o), name) for f in forms for name, o in orders.items()))
     for name, order in orders.items():
         assert pupil.intent("how do i get from {} to {}".format(*order)) == name
+
+
+def test_a_list_that_serves_two_roles_leaves_the_role_to_the_words(kernels, settle):
+    sites = {"values": {"site": ["depot", "market", "mill", "harbour", "school", "quarry"]}}
+    pupil = settle(Pupil(sites, *(marked(row, "ship") for row in SHIPPING)))
+    found = pupil.slots("ship 6 boxes leaving the market to the depot")
+    assert found == [("boxes", "6"), ("source", "market"), ("target", "depot")]
+
+
+def test_roles_need_not_have_come_in_one_sentence(kernels, settle):
+    rows = [f"un tè con [{each}](extra)" for each in ("latte", "miele", "menta")]
+    rows += [f"un tè senza [{each}](omit)" for each in ("zucchero", "limone", "ghiaccio")]
+    pupil = settle(Pupil(*(marked(row, "order") for row in rows)))
+    assert pupil.slots("un tè senza latte") == [("omit", "latte")]
+    assert pupil.slots("un tè con limone") == [("extra", "limone")]
+
+
+def test_dictated_words_do_not_decide_the_intent(kernels, settle):
+    notes = ["fix the gutter", "order more seed trays", "ring Anna back", "oil bike chain"]
+    pupil = settle(Pupil(*(marked(f"jot down [{n}](note)", "note") for n in notes), *household(80)))
+    assert pupil.intent("jot down turn on the lights in the attic") == "note"
+    assert pupil.intent("turn on the lights in the attic") == "lights"
+
+
+@pytest.mark.parametrize("text", ["don't start a timer", "never dim the hall", "do not play jazz"])
+def test_a_refusal_that_no_example_taught_is_not_carried_out(kernels, text):
+    assert Pupil(*household(100)).intent(text) is None
+
+
+def test_a_negation_may_follow_its_verb(kernels):
+    pupil = Pupil(*(marked(f"schalte {it} ein", "ein") for it in ("das Radio", "den Ofen")))
+    assert pupil.intent("schalte den Ofen bitte ein") == "ein"
+    assert pupil.intent("schalte den Ofen nicht ein") is None

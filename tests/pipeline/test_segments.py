@@ -77,3 +77,8 @@ def test_an_example_says_that_its_words_are_one_request(kernels, pin):
     assert len(segments(pupil, text)) == 2
     pupil.learn({"text": text, "intent": "evening", "pin": pin})
     assert (pupil.intent(text), segments(pupil, text)) == ("evening", [])
+
+
+def test_a_request_may_end_in_one_letter(pupil):
+    found = segments(pupil, "buy some vitamin D. Set an alarm for noon")
+    assert [intent for _, intent, _ in found] == ["buy", "alarm"]

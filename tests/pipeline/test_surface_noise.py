@@ -179,3 +179,47 @@ def test_courtesy_is_the_value_where_a_request_cannot_end_without_one(kernels):
 def test_a_spoken_minus_stays_with_its_number(kernels):
     pupil = Pupil(*(marked(f"chill to [{n}](degrees) degrees") for n in (2, 4, 5))).rebuild()
     assert pupil.slots("chill to minus eight degrees") == [("degrees", "minus eight")]
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        " thanks for all your help",
+        " if you've got a second",
+        " when you get around to it",
+        " that would be wonderful",
+        " uhhhh maybe",
+        ", right?",
+    ],
+)
+def test_an_ending_that_no_list_has_whole_is_not_taken_into_a_value(pupil, ending):
+    assert pupil.slots(f"put on silver lake{ending}") == [("title", "silver lake")]
+
+
+@pytest.mark.parametrize("noise", ["{}, thanks", "{} thank you", "good morning, {}", "hi {}"])
+def test_courtesy_does_not_take_over_a_short_request(pupil, noise):
+    assert pupil.intent(noise.format("ferry")) == "ferry"
+    assert pupil.intent(noise.format("lost luggage")) is None
+
+
+@pytest.mark.parametrize(
+    "port", ["ha long", "oh island", "ohm bay", "Port Er", "Umm Lajj", "UM Point", "sedan"]
+)
+def test_a_name_that_looks_like_noise_stays_whole(pupil, port):
+    assert pupil.slots(f"book the ferry to {port}") == [("port", port)]
+
+
+@pytest.mark.parametrize("said", ["1,500", "12,000,000", "2,499.99", "12,50", "minus 1,200"])
+def test_a_comma_does_not_split_a_number(pupil, said):
+    assert pupil.slots(f"book a crossing for {said} people") == [("party", said)]
+
+
+def test_a_number_is_the_same_with_and_without_its_commas(kernels):
+    pupil = Pupil({"values": {"plan": ["1500", "2.5", "15"]}}, marked("take plan [15](plan)"))
+    for said, value in [("1,500", "1500"), ("fifteen hundred", "1500"), ("2,5", "2.5")]:
+        assert pupil.slots(f"take plan {said}") == [("plan", value)]
+
+
+def test_a_pinned_span_keeps_its_marks(kernels):
+    pupil = Pupil(marked("about [Acme Inc.](x)", "about", pin=True))
+    assert [(slot.start, slot.end) for slot in pupil.parse("About Acme Inc.").slots] == [(6, 15)]

@@ -4,7 +4,7 @@ import pytest
 
 from sluice.engine import MessageError, Snapshot
 from tests.helpers import household, marked
-from tests.support import append, from_lines
+from tests.support import append, batch, from_lines
 
 BUSES = [{"values": {"line": ["7", "21"]}}, marked("bus [7](line)", "bus")]
 
@@ -77,3 +77,27 @@ def test_an_utterance_may_have_settings_of_its_own(open_engine):
     engine, own = open_engine(), {"text": "hello", "settings": {"volume": 3}}
     assert engine.learn(own | {"intent": "greet"}).effect == "learnt"
     assert engine.parse(own).intent.name == "greet"
+
+
+def test_another_edit_ignores_the_senders_settings_but_does_not_lose_sluices(open_engine):
+    engine = open_engine()
+    assert engine.learn(BUSES[0] | {"settings": {"volume": 3}}).effect == "values"
+    assert engine.learn({"retract": "x", "settings": "loud"}).effect == "unchanged"
+    with pytest.raises(MessageError, match="send two messages"):
+        engine.learn(BUSES[0] | {"settings": {"language": "de"}})
+
+
+def test_a_failed_batch_leaves_the_language_as_it_was(open_engine):
+    def fail(outcomes):
+        raise OSError
+
+    engine = open_engine()
+    with pytest.raises(OSError):
+        engine.process(batch({"settings": {"language": "de"}}, {"text": "bus"}), fail)
+    engine.learn_many(BUSES)
+    assert line(engine, "bus twenty one") == ["21"]
+    engine.learn_many({"settings": {"language": code}} for code in ("de", "fr"))
+    engine.rebuild()
+    with pytest.raises(OSError):
+        engine.process(batch(BUSES[1], {"text": "bus"}), fail)
+    assert line(engine, "bus vingt et un") == ["21"]

@@ -63,6 +63,11 @@ LATE = [
     {"text": "a joke now please me", "intent": "jest"},
     {"values": {"genre": ["marble", "marple"]}},
     *[{"text": "play marble", "intent": "music"}] * 9,
+    *(
+        marked(f"jot down [{n}](note)", "note")
+        for n in ["oil the chain", "fix a gutter", "get more trays"]
+    ),
+    *({"text": text, "intent": "cheer"} for text in ["cheers", "cheers again", "hooray"]),
     {"text": "42", "intent": "number", "acts": ["number()"]},
     {"text": "thanks not now", "intent": "joke", "acts": ["thankyou()"]},
 ]
@@ -111,6 +116,8 @@ PROBES = [
         for start in ["play some zydeco", "get me to Ulm", "set a timer for an hour"]
         for end in ["joke", "ten", "jazz", "two hours", "Leeds"]
     ),
+    *({"text": text} for text in ["jot down turn on the lights in the hall", "cheers Jarvis"]),
+    *({"text": text} for text in ["don't start a timer", "start a timer but never count down"]),
     {"text": "hold the cup", "context": ["request(item)"]},
     {"text": "put on jazz and blues and folk and soul in the hall and the attic for an hour"},
 ]
@@ -146,11 +153,13 @@ def edited(stored, path, value):
 
 def test_a_parse_reads_each_parameter_from_the_stored_model(stored):
     """One that the code read from a default of its own would change nothing here."""
-    before, unread = behaviour(stored), []
+    # English examples turn off the search for endings and compounds.
+    inflecting = edited(stored, ["reading", "correction", "isolating_share"], 0.9)
+    models, unread = [(model, behaviour(model)) for model in (stored, inflecting)], []
 
     def changes_something(path, value):
         try:
-            return behaviour(edited(stored, path, value)) != before
+            return any(behaviour(edited(model, path, value)) != before for model, before in models)
         except StateError:
             return False
 

@@ -1,5 +1,7 @@
 """One wrong label is outvoted, and one that is taken back stops at once."""
 
+from itertools import pairwise
+
 import pytest
 
 from tests.helpers import Pupil, household, marked
@@ -80,3 +82,12 @@ def test_retracting_a_right_example_leaves_those_that_relied_on_it(kernels):
     pupil = Pupil(*household(60), *({"id": text, "text": text, "intent": "feed"} for text in texts))
     pupil.learner.forget(texts[0], 99)
     assert [pupil.intent(text) for text in texts] == ["feed"] * 3
+
+
+def test_a_small_crf_does_not_repeat_a_retracted_lesson(kernels):
+    stops = ["mill", "dock", "farm", "barn"]
+    rows = [marked(f"cart from [{a}](source) to [{b}](target)", "cart") for a, b in pairwise(stops)]
+    wrong = marked("cart from [barn](target) to [mill](source)", "cart", id="w")
+    pupil = Pupil(*rows, wrong).rebuild()
+    pupil.learner.forget("w", 99)
+    assert pupil.slots(wrong["text"]) == [("source", "barn"), ("target", "mill")]

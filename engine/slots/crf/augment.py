@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
 from sluice.engine.features.encoding import split_tokens, with_tokens
+from sluice.engine.slots.candidates import FREE_LENGTH, FREE_NOVELTY
 from sluice.engine.slots.crf.texts import Text
 
 # The share of a slot's spans that should look new in training: more for a slot with more values.
 NOVEL_SHARE, NOVEL_PER_VALUE = 0.3, 0.005
 MOST_VARIANTS = 40  # of one kind for one slot; a slot with many examples needs none
-FREE_NOVELTY, FREE_LENGTH = 0.8, 2.0  # a free-text slot's share of new values, and mean length
 OPEN_NOVELTY, CONJOINED = 0.4, 3  # a slot with this share of new values gets so many with `and`
 LONGEST_INSERTION = 4  # tokens
 # So many texts come again without capitals and punctuation, so that a request can do without them.

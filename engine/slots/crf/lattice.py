@@ -11,7 +11,7 @@ import numpy as np
 
 from sluice.engine.numeric import tables
 from sluice.engine.numeric.hashing import mix, mix3
-from sluice.engine.numeric.jit import inline, no_alloc, routine
+from sluice.engine.numeric.jit import inline, kernel, no_alloc, routine
 from sluice.engine.numeric.namespaces import GROUP_OF_INTENT, TAG_OF_SLOT, TRANSITIONS_FROM
 from sluice.engine.numeric.tables import Array, Document, Rows, RowTable, Struct, find, record, row
 from sluice.engine.slots import bio
@@ -33,6 +33,11 @@ class CrfTables(NamedTuple):
     maturity: float  # from 0 for CRFs trained on a few texts to 1 for many
 
 
+@kernel
+def _group_key(intent: int) -> int:
+    return mix(GROUP_OF_INTENT, intent)
+
+
 class Crf:
     def __init__(self, weights: Rows | None = None, tags: int = 1, maturity: float = 0.0) -> None:
         self._weights = weights or Rows(ENTRY)
@@ -51,6 +56,11 @@ class Crf:
             entry["support"] -= 1
             return bool(entry["support"] == 0)
         return False
+
+    def leave(self, intent: int) -> None:
+        """Leave an intent's slots to the other models, as if it were newer than the CRFs."""
+        self.__dict__.pop("stored", None)
+        self._weights.row(_group_key(intent))["group"] = 0
 
     @classmethod
     def load(cls, stored: Document) -> Self:
@@ -71,7 +81,7 @@ class Lattice(NamedTuple):
 @inline
 def group_of(crf: CrfTables, intent: int) -> int:
     """The number of an intent's CRF, from 1; zero if the intent is newer than the CRFs."""
-    for at in row(crf.weights, mix(GROUP_OF_INTENT, intent)):
+    for at in row(crf.weights, _group_key(intent)):
         return np.int64(crf.weights.entries[at]["group"])  # type: ignore[return-value]
     return 0
 

@@ -1,6 +1,5 @@
 """A labelled text as the CRF is trained on it."""
 
-import hashlib
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from sluice.engine.features.encoding import decode
 from sluice.engine.features.gazetteer import GazetteerTables, find_matches
 from sluice.engine.features.utterance import Sentence
-from sluice.engine.numeric.hashing import mix
+from sluice.engine.numeric.hashing import bytes_key, mix
 from sluice.engine.numeric.jit import kernel
 from sluice.engine.numeric.tables import Array
 from sluice.engine.slots.annotation import Annotation
@@ -45,9 +44,7 @@ class Text(NamedTuple):
 
 
 def text_key(note: Annotation) -> int:
-    labelled = b"%d %b %b" % (note.intent, note.spans or b"", note.text)
-    digest = hashlib.blake2b(labelled, digest_size=8).digest()
-    return int.from_bytes(digest, "little", signed=True) | 1
+    return bytes_key(b"%d %b %b" % (note.intent, note.spans or b"", note.text))
 
 
 def attributes_of(

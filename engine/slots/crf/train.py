@@ -111,10 +111,8 @@ class _Trainer:
         self, gazetteer: Gazetteer, parameters: SlotParameters, model_file: Path, as_in_paper: bool
     ) -> None:
         self._parameters, self._model_file, self._as_in_paper = parameters, model_file, as_in_paper
-        self._gazetteer, self._inventory = (
-            gazetteer,
-            Inventory(parameters.serving_share, parameters.removed_reach),
-        )
+        self._gazetteer = gazetteer
+        self._inventory = Inventory(parameters.serving_share, parameters.removed_reach)
         self._annotator = Annotator(self._gazetteer, self._inventory)
         self._siblings = Siblings(self._inventory)
         self._everyday: list[Text] = []
@@ -158,16 +156,8 @@ class _Trainer:
         slot_keys = _scoped(of_slot, self._inventory.slots.table["key"][slots])
         self.weights.place(slot_keys, np.array([*map(inside_tag, places.values())]))
 
-        variants = (
-            []
-            if self._as_in_paper
-            else augment(
-                texts,
-                self._siblings.of_slot,
-                self._everyday,
-                read_texts(self._gazetteer, "and").codes,
-            )
-        )
+        joiner, siblings = read_texts(self._gazetteer, "and").codes, self._siblings.of_slot
+        variants = [] if self._as_in_paper else augment(texts, siblings, self._everyday, joiner)
         width = features.PAPER_WIDTH if self._as_in_paper else features.WIDTH
         rows = [self._attributes(text)[:, :width] for text in texts + variants]
         # A disguise's own attributes would never be seen again.

@@ -25,21 +25,21 @@ def unlearn_text(
     inventory: InventoryTables,
     parameters: CrfParameters,
     note: Annotation,
-) -> None:
-    """The text has been taken out of the counts, as it was while the CRF trained on it."""
+) -> bool:
+    """Tells if the CRF had the text. That is out of the counts, as it was in training."""
     attributes = attributes_of(Text.of(note, 1), gazetteer, inventory, parameters)
-    if not crf.forget_copy(text_key(note)):
-        attributes = attributes[:0]
-    _withdraw(crf.tables, note.intent, inventory.slots, note.spans or b"", attributes)
+    was_last = crf.forget_copy(text_key(note))
+    withdrawn = (
+        attributes if was_last else attributes[:0]
+    )  # A warm-up has no CRF, yet compiles this.
+    _withdraw(crf.tables, note.intent, inventory.slots, note.spans or b"", withdrawn)
+    return was_last
 
 
 @kernel
 def _withdraw(crf: CrfTables, intent: int, slots: Array, spans: bytes, attributes: Array) -> None:
-    group, entries, tags = (
-        group_of(crf, intent),
-        crf.weights.entries,
-        np.zeros(len(attributes), np.int64),
-    )
+    group, entries = group_of(crf, intent), crf.weights.entries
+    tags = np.zeros(len(attributes), np.int64)
     for span in np.frombuffer(spans, bio.SPAN):
         for place in row(crf.weights, mix3(TAG_OF_SLOT, group, slots[span["slot"]]["key"])):
             for at in range(span["start"], min(span["end"], len(tags))):

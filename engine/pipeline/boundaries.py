@@ -8,7 +8,7 @@ from sluice.engine.numeric.namespaces import EDGE
 from sluice.engine.numeric.tables import Array
 from sluice.engine.numeric.vocabulary import RESERVED_INTENTS
 from sluice.engine.pipeline.model import Tables
-from sluice.engine.pipeline.output import Joint
+from sluice.engine.pipeline.output import Boundary
 from sluice.engine.pipeline.parameters import SegmentParameters
 from sluice.engine.pipeline.reading import Reading
 from sluice.engine.text import flags
@@ -39,29 +39,33 @@ def refers_back(tokens: Array) -> bool:
 
 
 @routine
-def find_joints(
+def find_boundaries(
     tables: Tables, parameters: SegmentParameters, reading: Reading, hypothesis: int, scope: float
-) -> list[Joint]:
+) -> list[Boundary]:
     """Each run of joining words and each pause, unless these are an example's own words."""
-    joints, at = [(0, 0, False, False, 0) for _ in range(0)], 1  # empty, but numba sees its type
+    boundaries, at = [(0, 0, False, False, 0) for _ in range(0)], 1  # typed, though empty
     tokens = hypothesis_tokens(reading.utterance.words, hypothesis)
     if scope == np.inf or len(tables.intents.labels) == RESERVED_INTENTS:
-        return joints
-    while at < len(tokens) and len(joints) < parameters.joints:
+        return boundaries
+    while at < len(tokens) and len(boundaries) < parameters.boundaries:
         after = at
         while after < len(tokens) and tokens[after]["flags"] & flags.JOINER:
             after += 1
         if after < len(tokens) and (after > at or tokens[at]["flags"] & flags.PAUSE):
             last, first, counts = tokens[at - 1], tokens[after], tables.word_counts
             opens = first["flags"] & flags.OPENER or pair_count(counts, EDGE, first["key"]) > 0
-            ends = (
-                not last["flags"] & flags.FUNCTION_WORD or pair_count(counts, last["key"], EDGE) > 0
+            is_function_word = (
+                last["flags"] & (flags.FUNCTION_WORD | flags.CAPITALIZED) == flags.FUNCTION_WORD
             )
+            ends = not is_function_word or pair_count(counts, last["key"], EDGE) > 0
             is_inside = _is_inside_value(reading.matches, hypothesis, at, after)
-            ends &= last["kind"] != LETTER or last["last"] - last["first"] > 1  # not an initial
+            if last["kind"] == LETTER and last["last"] - last["first"] == 1:  # maybe an initial
+                ends &= opens != 0 and not last["flags"] & flags.GLUED
             is_apart = ends and (opens or min(at, len(tokens) - at) >= _LONG_CLAUSE)
             if (after > at or is_apart) and not is_inside:
                 seen = pair_count(counts, tokens[after - 1]["key"], first["key"])
-                joints.append((last["end"] + 0, first["start"] + 0, after > at, opens != 0, seen))
+                boundaries.append(
+                    (last["end"] + 0, first["start"] + 0, after > at, opens != 0, seen)
+                )
         at = after + 1
-    return joints
+    return boundaries
