@@ -15,7 +15,7 @@ from sluice.engine.schema.validation import decode_record, read_message
 SIZES = {"snips": [100, 800, None], "hwu64": [800, None], "clinc150": [1500], "home": [70, 140]}
 JOINTS = [" and ", " and ", " and then ", " and also ", " then ", ", and ", ", ", ". "]
 HELD_OUT, PAIRS = 2500, 700
-WRONG_CUT = 4.0  # costs this many missed ones, as most utterances hold one request
+WRONG_CUT = 8.0  # costs this many missed ones, as most utterances hold one request
 
 
 def trial(corpus, size):

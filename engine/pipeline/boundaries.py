@@ -59,8 +59,11 @@ def find_boundaries(
             )
             ends = not is_function_word or pair_count(counts, last["key"], EDGE) > 0
             is_inside = _is_inside_value(reading.matches, hypothesis, at, after)
-            if last["kind"] == LETTER and last["last"] - last["first"] == 1:  # maybe an initial
-                ends &= opens != 0 and not last["flags"] & flags.GLUED
+            if (
+                last["kind"] == LETTER and last["last"] - last["first"] == 1
+            ):  # `plan B`, or an initial
+                is_name = last["flags"] & (flags.CUES | flags.GLUED) == flags.CAPITALIZED
+                ends &= opens != 0 and is_name
             is_apart = ends and (opens or min(at, len(tokens) - at) >= _LONG_CLAUSE)
             if (after > at or is_apart) and not is_inside:
                 seen = pair_count(counts, tokens[after - 1]["key"], first["key"])

@@ -33,21 +33,21 @@ class ReadingParameters(NamedTuple):
 class CutFeatures(NamedTuple):
     """What says that two pieces of an utterance are two requests. The defaults are fitted."""
 
-    bias: Weight = -11.04
-    weaker_logit: Weight = 0.83  # of the two pieces' intents
-    stronger_logit: Weight = 0.64
-    joined_logit: Weight = -0.92  # of the intent of both together
-    probability: Weight = 1.18  # of the less sure piece's intent
-    length: Weight = 3.53  # the log of the shorter piece's words
-    fillers: Weight = 1.29  # the fewest words outside slots: a bare value is no request
-    value_across: Weight = -2.54  # the probability of a slot that the cut would divide
-    joining_word: Weight = 2.65  # and not only a pause
-    new_sentence: Weight = 4.98  # a full stop or the like ends the first piece
-    opens: Weight = 1.75  # some example starts as the second piece does
-    refers_back: Weight = -2.99  # the second piece has a pronoun, as in `and save it`
-    scope: Weight = -0.3  # the lower of the two scope scores
-    has_slots: Weight = 0.86  # the pieces that have any
-    seen_inside: Weight = -1.47  # the log of the examples that have the words at the cut
+    bias: Weight = -12.08
+    weaker_logit: Weight = 0.86  # of the two pieces' intents
+    stronger_logit: Weight = 0.63
+    joined_logit: Weight = -0.91  # of the intent of both together
+    probability: Weight = 1.1  # of the less sure piece's intent
+    length: Weight = 3.67  # the log of the shorter piece's words
+    fillers: Weight = 1.39  # the fewest words outside slots: a bare value is no request
+    value_across: Weight = -2.24  # the probability of a slot that the cut would divide
+    joining_word: Weight = 2.74  # and not only a pause
+    new_sentence: Weight = 5.09  # a full stop or the like ends the first piece
+    opens: Weight = 1.81  # some example starts as the second piece does
+    refers_back: Weight = -3.22  # the second piece has a pronoun, as in `and save it`
+    scope: Weight = -0.31  # the lower of the two scope scores
+    has_slots: Weight = 0.92  # the pieces that have any
+    seen_inside: Weight = -1.59  # the log of the examples that have the words at the cut
 
 
 class SegmentParameters(NamedTuple):
