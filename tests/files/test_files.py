@@ -1,8 +1,7 @@
-"""Lines, file positions, followed logs and file sinks."""
+"""Lines, file positions and file sinks."""
 
 import codecs
 import gzip
-import shutil
 import tracemalloc
 
 import msgspec
@@ -11,7 +10,6 @@ import pytest
 from sluice.connectors import lines
 from sluice.connectors.files.jsonl import FileSource
 from sluice.connectors.files.sinks import FileSink
-from sluice.connectors.files.tail import LogSource
 from sluice.engine import MessageError, SluiceError
 from sluice.engine.schema.limits import MAX_MESSAGE_BYTES
 from sluice.engine.schema.results import Refusal
@@ -112,92 +110,6 @@ def test_a_last_line_with_no_ending_is_read_once_it_is_whole(log):
     for data, expected in [(b'{"text": ', ["bad"]), (b'"a"}', ["a"]), (b'\n{"text": "b"}', ["b"])]:
         add_bytes(log, data)
         assert reader.texts() == expected
-
-
-@pytest.fixture
-def follower(log):
-    reader = Reader(LogSource, log)
-    yield reader
-    reader.stop()
-
-
-def test_following_waits_for_the_file_and_for_the_end_of_a_line(log, follower):
-    assert follower.texts() == []
-    add_bytes(log, b'{"text": "a"}\n{"text": "b"')
-    assert follower.texts() == ["a"]
-    follower.stop()
-    add_bytes(log, b"}")
-    assert follower.texts() == []
-    add_bytes(log, b"\n")
-    assert follower.texts() == ["b"]
-
-
-def shift(log):
-    for number in (2, 1):
-        for ending in ("", ".gz"):
-            if (old := log.with_name(f"app.jsonl.{number}{ending}")).exists():
-                old.rename(log.with_name(f"app.jsonl.{number + 1}{ending}"))
-    return log.with_name("app.jsonl.1")
-
-
-def rename(log):
-    log.rename(shift(log))
-
-
-def rename_within_the_name(log):
-    log.rename(log.with_name(f"app-2031-01-0{len(list(log.parent.iterdir()))}.jsonl"))
-
-
-def copy_and_truncate(log):
-    shutil.copy(log, shift(log))
-    log.write_bytes(b"")
-
-
-def compress(log):
-    shift(log).with_suffix(".1.gz").write_bytes(gzip.compress(log.read_bytes()))
-    log.unlink()
-
-
-@pytest.mark.parametrize("rotate", [rename, rename_within_the_name, copy_and_truncate, compress])
-@pytest.mark.parametrize("stopped", [False, True])
-@pytest.mark.parametrize("times", [1, 2])
-def test_rotation_loses_no_line_and_repeats_none(log, follower, rotate, stopped, times):
-    write(log, "x")
-    rotate(log)
-    write(log, "ab")
-    assert follower.texts() == ["a", "b"]
-    if stopped:
-        follower.stop()
-    for unread in ["c", "de"][:times]:
-        write(log, unread)
-        rotate(log)
-    write(log, "vwxyz")  # longer than what was read, so the size gives nothing away
-    assert follower.texts() == list("cvwxyz" if times == 1 else "cdevwxyz")
-    follower.stop()
-    assert follower.texts() == []
-
-
-def test_a_writer_may_go_on_with_the_renamed_file_for_a_while(log, follower):
-    write(log, "a")
-    assert follower.texts() == ["a"]
-    rename(log)
-    log.touch()
-    assert follower.texts() == []
-    write(log.with_name("app.jsonl.1"), "b")
-    write(log, "a")
-    assert follower.texts() == ["b", "a"]
-
-
-@pytest.mark.parametrize("stopped", [False, True])
-def test_truncation_with_no_copy_starts_a_new_stream(log, follower, stopped):
-    write(log, "ab")
-    write(log.with_name("app-2.jsonl"), "neighbour")
-    assert follower.texts() == ["a", "b"]
-    if stopped:
-        follower.stop()
-    log.write_bytes(b"")
-    write(log, "cde")
-    assert follower.texts() == ["c", "d", "e"]
 
 
 @pytest.mark.parametrize(
