@@ -18,6 +18,7 @@ from sluice.engine.runtime.engine import Engine
 from sluice.engine.runtime.trainer import train_here
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.messages import Request, Skipped
+from sluice.engine.streaming.joining import Joining
 from sluice.engine.streaming.loop import Loop
 from sluice.engine.streaming.protocols import Batch, Positions, Sink, Source
 from sluice.state.errors import SluiceError, StateError
@@ -87,7 +88,7 @@ def learn_files(
 
 def _learn_file(engine: Engine, file: str, reading: Reading, stopper: Stopper) -> Counter[str]:
     source = open_source(file, reading, engine.files)
-    labelled = _WithoutRequests(source)
+    labelled = _WithoutRequests(Joining(source))
     loop = Loop(engine, [labelled], Sink(), [Complaints()])
     stopper.will(loop.stop)
     try:

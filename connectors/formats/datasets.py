@@ -17,6 +17,7 @@ from sluice.connectors.lines import input_name, read_lines
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.messages import Example, Message, Request, heard_texts
 from sluice.engine.streaming.protocols import Record
+from sluice.engine.streaming.utterances import joined
 from sluice.engine.text.normalize import split_words
 
 
@@ -35,7 +36,7 @@ def read_dataset(path: Path, format: str | None = None) -> Dataset:
     """
     name, format, unused = input_name(path), detect(path, format), Unused()
     records, characters = [], 0
-    for record in _named(_records(path, format, unused, as_request=False)):
+    for record in _named(joined(_records(path, format, unused, as_request=False))):
         records.append(record)
         check_rows(name, len(records))
         # Plain text is the one format that is not measured as it is read.
@@ -50,7 +51,7 @@ def read_records(
     path: Path, format: str | None = None, *, as_request: bool = False
 ) -> Iterator[Record]:
     """Any file from start to end, with the ids that it has itself and no others."""
-    return _records(path, format, Unused(), as_request=as_request)
+    return joined(_records(path, format, Unused(), as_request=as_request))
 
 
 def _records(

@@ -7,6 +7,7 @@ from functools import partial
 
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.results import Refusal, Result
+from sluice.engine.streaming.joining import Joining
 from sluice.engine.streaming.protocols import Batch, Outcome, Processor, RejectSink, Sink, Source
 
 _IDLE_SECONDS = 0.2  # how long `stop` can go unnoticed
@@ -37,7 +38,7 @@ class Loop:
 
     def run(self) -> None:
         """Until every source has ended, or `stop`."""
-        waiting, active = list(self._sources), list[Source]()
+        waiting, active = list(map(Joining, self._sources)), list[Joining]()
         idle = False
         with ExitStack() as opened:
             while (waiting or active) and not self.stopped:
@@ -55,8 +56,14 @@ class Loop:
                         active.remove(source)
                     elif batch.records or batch.positions:
                         idle, timeout = False, 0.0
-                        self._processor.process(batch, partial(self._deliver, batch))
+                        self._process(batch)
                         source.commit(batch.positions)
+            for source in active:
+                if (batch := source.leftovers()).records:
+                    self._process(batch)
+
+    def _process(self, batch: Batch) -> None:
+        self._processor.process(batch, partial(self._deliver, batch))
 
     def _deliver(self, batch: Batch, outcomes: Sequence[Outcome]) -> None:
         for record, outcome in zip(batch.records, outcomes, strict=True):

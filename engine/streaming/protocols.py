@@ -59,6 +59,7 @@ class Source:
 
     # A finite source is sure to end, and the sources after it wait for that. Others take turns.
     finite = False
+    streams: Sequence[str] = ()  # the names of its positions in the journal, once it is open
 
     def open(self, positions: Positions) -> None:
         """Start after the positions that the journal holds."""
@@ -69,6 +70,10 @@ class Source:
 
     def commit(self, positions: Positions) -> None:
         """Everything before these positions is journalled, and its answers are flushed."""
+
+    def has_caught_up(self) -> bool | None:
+        """Whether its batches so far cover all that it held when opened. None if it cannot say."""
+        return False if self.finite else None
 
     def close(self) -> None: ...
 

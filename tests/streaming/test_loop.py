@@ -6,10 +6,11 @@ from sluice.engine.schema.results import Refusal
 from sluice.engine.serving.feeds import PathFeed
 from sluice.engine.serving.replica import Replica
 from sluice.engine.streaming.loop import Loop
+from sluice.engine.streaming.protocols import Source
 from tests.support import ZORBLAT, ListSink, batch, labelled, wait_until
 
 
-class Scripted:
+class Scripted(Source):
     def __init__(self, batches, *, finite=False, on_commit=lambda positions: None):
         self.batches, self.finite, self.commit = iter(batches), finite, on_commit
         self.closed = False
