@@ -19,7 +19,7 @@ SMALL_BODY_BYTES = 8192
 
 class ParseRoutes:
     def __init__(self, processor: Processor) -> None:
-        self._processor = processor
+        self.processor = processor
         self._waiting: list[tuple[Request, asyncio.Future[Result]]] = []
 
     async def parse(self, http: HttpRequest) -> Response:
@@ -58,13 +58,13 @@ class ParseRoutes:
     def _parse_body(self, body: Body, keep: bool) -> Response:
         entries, is_list = body.entries()
         requests = list(map(_request, entries))
-        results = self._results(requests) if keep else list(map(self._processor.preview, requests))
+        results = self._results(requests) if keep else list(map(self.processor.preview, requests))
         return reply(results if is_list else results[0])
 
     def _results(self, requests: list[Request]) -> list[Result]:
         """A batch of valid requests alone is always answered, and never waits for the journal."""
         batch = Batch([Record(request, "POST /parse") for request in requests], {})
-        return cast(list[Result], self._processor.process(batch)) if requests else []
+        return cast(list[Result], self.processor.process(batch)) if requests else []
 
 
 def _request(entry: Entry) -> Request:

@@ -1,11 +1,13 @@
 """Rasa's NLU protocol: POST /model/parse. See docs/rasa.md."""
 
+import asyncio
 import re
 from typing import Any
 
 from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 
+from sluice.connectors.formats.rasa.payloads import is_surely_payload, read_payload
 from sluice.connectors.http.auth import Right, Tokens, token_in
 from sluice.connectors.http.bodies import read_body
 from sluice.connectors.http.parse_routes import ParseRoutes
@@ -24,7 +26,6 @@ FALLBACK = "nlu_fallback"
 LEAST_ENTITY_P = 0.25
 
 _EXTRACTOR = "Sluice"
-_PAYLOAD = re.compile(r"/(?P<intent>[^{@]+)(?:@(?P<p>[0-9.]+))?(?P<entities>\{.*\})?", re.DOTALL)
 
 Reply = dict[str, Any]
 
@@ -44,10 +45,16 @@ class RasaProtocol:
         if http.query_params.get("emulation_mode"):
             raise MessageError("emulation_mode", "is not supported; leave it out")
         text = read_text(data.get("text"))
-        if payload := _PAYLOAD.match(text.strip()):
+        if (payload := read_payload(text)) and (
+            is_surely_payload(text) or await self._knows(payload["intent"].strip())
+        ):
             return reply(_from_payload(text, payload))
         # `message_id` names the whole conversation, so it cannot be the request's id.
         return reply(_from_result(await self._parsing.answer(Request(text))))
+
+    async def _knows(self, intent: str) -> bool:
+        intents = (await asyncio.to_thread(self._parsing.processor.labels))["intents"]
+        return any(intent in (name, name.partition("/")[0]) for name in intents)
 
 
 def _from_result(result: Result) -> Reply:

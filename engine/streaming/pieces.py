@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec import field
+
 from sluice.engine.schema.fields import read_text
 from sluice.engine.schema.limits import MAX_HYPOTHESES
 from sluice.engine.schema.messages import Hypothesis, Skipped
@@ -19,7 +21,7 @@ class Piece(Skipped, frozen=True):
     start: float | None = None  # in seconds of the call's audio
     # The last word ends between these two times, by which a notice finds its call.
     last_word: tuple[float, float] | None = None
-    keys: dict[str, Any] = {}  # the message's others, such as `id`
+    keys: dict[str, Any] = field(default_factory=dict)  # the message's others, such as `id`
 
 
 def has_speech(nbest: Iterable[Hypothesis]) -> bool:

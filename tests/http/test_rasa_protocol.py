@@ -71,6 +71,20 @@ def test_a_button_payload_is_answered_and_leaves_no_trace(client, engine, text, 
     assert (engine.status().version, engine.archive.least_certain()) == (60, [])
 
 
+def test_a_slash_before_no_intents_name_is_text(client, engine):
+    for text in ("/ when do you open", "/weather in oslo", "/ nonesuch", "/me@example.org"):
+        assert parse(client, text)["intent"]["name"] in {
+            "nlu_fallback",
+            *engine.labels()["intents"],
+        }
+    assert engine.status().answered == 4
+    engine.learn({"text": "hours please", "intent": "when do you open"})
+    assert parse(client, "/ when do you open")["intent"] == {
+        "name": "when do you open",
+        "confidence": 1,
+    }
+
+
 def test_a_conversations_turns_are_all_kept_though_they_share_a_message_id(client, engine):
     for text in ("one thing", "another thing"):
         parse(client, text)

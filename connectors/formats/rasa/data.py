@@ -8,6 +8,9 @@ from sluice.connectors.formats.gazetteers import Gazetteers, words_of
 from sluice.connectors.formats.markup import slot_of
 from sluice.connectors.formats.rows import Row, Unused
 from sluice.engine.schema.errors import MessageError
+from sluice.engine.schema.fields import spelled
+
+Value = str | bool | int | float
 
 
 class RasaData:
@@ -19,7 +22,7 @@ class RasaData:
         self._rows: list[Row] = []
         self._seen: set[str] = set()
         self._spans: list[tuple[str, str, dict[str, Any]]] = []  # entity, words and slot
-        self._synonyms: list[tuple[str, list[str], str]] = []  # value, forms and place
+        self._synonyms: list[tuple[Value, list[str], str]] = []  # value, forms and place
 
     def add_example(
         self, text: Any, intent: Any, entities: list[dict[str, Any]], place: str
@@ -35,7 +38,7 @@ class RasaData:
             if isinstance(text, str) and (words := words_of(slot, text)):
                 self._spans.append((str(entity.get("entity")).strip(), words, slot))
 
-    def add_synonym(self, value: str, forms: list[str], place: str) -> None:
+    def add_synonym(self, value: Value, forms: list[str], place: str) -> None:
         self._synonyms.append((value, forms, place))
 
     def add_lookup(self, entity: str, values: list[str], place: str) -> None:
@@ -58,30 +61,38 @@ class RasaData:
         for that entity: `m` can be a size and a unit.
         """
         declared = {form.casefold(): value for value, forms, _ in self._synonyms for form in forms}
-        inline = defaultdict(set)
+        inline: defaultdict[tuple[str, str], dict[str, Value]] = defaultdict(dict)
         for entity, words, slot in self._spans:
             if slot["value"] == words:
                 slot["value"] = None
-            elif isinstance(slot["value"], str):
-                inline[entity, words.casefold()].add(slot["value"])
+            elif isinstance(slot["value"], Value):
+                # By its spelling, because to Python `true` and 1 are equal.
+                inline[entity, words.casefold()][repr(slot["value"])] = slot["value"]
         for entity, words, slot in self._spans:
             if slot["value"] is None:
-                written = inline[entity, words.casefold()]
-                slot["value"] = (
-                    min(written) if len(written) == 1 else declared.get(words.casefold())
-                )
-            self.gazetteers.label(entity, str(slot["slot"]), str(slot["value"] or words))
+                written = list(inline[entity, words.casefold()].values())
+                slot["value"] = written[0] if len(written) == 1 else declared.get(words.casefold())
+            value = words if slot["value"] in (None, "") else _name(slot["value"])
+            self.gazetteers.label(entity, str(slot["slot"]), value)
 
     def _list_synonyms(self) -> None:
         """Rasa's synonyms name no entity, so each joins the entities that hold its value.
 
-        One that none holds becomes a category of its own, for the models to tie to a slot later.
+        One that none holds joins them all, as it does in Rasa. It also becomes a category of its
+        own, for the models to tie to a slot that is learnt later.
         """
         holders = self.gazetteers.entities_by_value() if self._synonyms else {}
-        for value, forms, place in self._synonyms:
+        every = sorted(set().union(*holders.values()))
+        for given, forms, place in self._synonyms:
+            value = _name(given)
             entities = {e for form in (value, *forms) for e in holders.get(form.casefold(), ())}
-            for entity in sorted(entities) or [value]:
+            for entity in sorted(entities) or dict.fromkeys([*every, value]):
                 # A lookup table may list a form that the synonym now says is this value.
                 for form in set(forms) - {value}:
                     self.gazetteers.values.get(entity, {}).pop(form, None)
                 self.gazetteers.add(entity, value, forms, place)
+
+
+def _name(value: Any) -> str:
+    """A value as a gazetteer's key, which is always a string."""
+    return str(value).lower() if isinstance(value, bool) else spelled(value)

@@ -28,7 +28,7 @@ class _Example(Struct):
 
 
 class _Synonym(Struct):
-    value: Scalar
+    value: Scalar | bool
     synonyms: list[Scalar] = []
 
 
@@ -62,7 +62,7 @@ def _add_entry(section: str, entry: Any, path: Path, place: str, data: RasaData)
         data.add_example(example.text, intent, entities, place)
     elif section == "entity_synonyms":
         synonym = shaped(entry, _Synonym, "Rasa")
-        data.add_synonym(str(synonym.value), [str(form) for form in synonym.synonyms], place)
+        data.add_synonym(synonym.value, [str(form) for form in synonym.synonyms], place)
     elif section == "lookup_tables":
         table = shaped(entry, _Lookup, "Rasa")
         values = (
