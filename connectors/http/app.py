@@ -15,6 +15,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from sluice.connectors.http.auth import Authorizer, Tokens
+from sluice.connectors.http.bodies import Bulk
 from sluice.connectors.http.learn_routes import PAGE, LearnRoutes
 from sluice.connectors.http.metrics import MEDIA_TYPE, Metrics, Timer
 from sluice.connectors.http.openapi import (
@@ -48,9 +49,10 @@ _CONSOLE_POLICY = "default-src 'self'; base-uri 'none'; form-action 'none'; fram
 @contextmanager
 def application(processor: Processor, tokens: Tokens) -> Iterator[ASGIApp]:
     """On the way out, it waits for any /learn that has begun."""
-    parsing, about = ParseRoutes(processor), StatusRoutes(processor)
+    bulk = Bulk()
+    parsing, about = ParseRoutes(processor, bulk), StatusRoutes(processor)
     metrics = Metrics(processor.status)
-    learning = LearnRoutes(processor if isinstance(processor, Engine) else None)
+    learning = LearnRoutes(processor if isinstance(processor, Engine) else None, bulk)
     requests, results = OneOrList((Request,)), OneOrList((Result,))
     learnable = OneOrList((Example, Amend, ValueChange, SettingsChange, Retraction))
     page, word = {"limit": PAGE}, dict[str, str]
@@ -78,7 +80,7 @@ def application(processor: Processor, tokens: Tokens) -> Iterator[ASGIApp]:
     faults = dict.fromkeys((SluiceError, OSError, HTTPException, ClientDisconnect), _explain)
     app = Starlette(routes=routes, exception_handlers=faults)
     app.router.redirect_slashes = False
-    with closing(learning):
+    with closing(parsing), closing(learning):
         yield Timer(Authorizer(app, tokens), metrics, {route.path for route in routes})
 
 

@@ -3,20 +3,21 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
-import msgspec
 from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 
-from sluice.connectors.http.bodies import Body, Entry, query_number, read_body
-from sluice.connectors.http.replies import HttpError, reply
+from sluice.connectors.http.bodies import Bulk, query_number, read_body
+from sluice.connectors.http.contents import Contents
+from sluice.connectors.http.decoder import Decoder
+from sluice.connectors.http.replies import HttpError, list_reply, reply
 from sluice.engine.runtime.engine import Engine
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.messages import said_text
-from sluice.engine.schema.validation import decode_record, read_request
 from sluice.engine.streaming.protocols import Batch, Receipt, Record
 from sluice.engine.text.normalize import fold
-from sluice.state.retention import MAX_RAW_BYTES, MAX_REJECTIONS
+from sluice.state.retention import MAX_REJECTIONS
 
 PAGE = 50
 MAX_PAGE = 1000
@@ -26,15 +27,17 @@ _THREADS = 4  # One has the journal, while the others decode or wait for the dis
 
 
 class LearnRoutes:
-    def __init__(self, engine: Engine | None) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine | None, bulk: Bulk) -> None:
+        self._engine, self._bulk, self._decoder = engine, bulk, Decoder()
         # All these calls queue for the journal, so they must not use up the threads that parse.
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="sluice-journal")
 
     async def learn(self, http: HttpRequest) -> Response:
         """Learn a message, or a list of them: all or none. A 200 means on disk and in effect."""
         body = await read_body(http)
-        return await self._ask(lambda engine: _learn(engine, body))
+        read = partial(self._decoder.contents, body, as_request=False)
+        with self._bulk.working_on(body):
+            return await self._ask(lambda engine: _learn(engine, read()))
 
     async def examples(self, http: HttpRequest) -> Response:
         """The held examples that have these words, this id or this intent, the newest first."""
@@ -49,10 +52,13 @@ class LearnRoutes:
 
     async def dismiss(self, http: HttpRequest) -> Response:
         """Take an utterance's wording off the queue, until someone says it again."""
-        words = fold(said_text(read_request(decode_record((await read_body(http)).content))))
+        body = (await read_body(http))._replace(is_lines=False)
 
         def dismiss(engine: Engine) -> dict[str, str]:
-            engine.archive.dismiss(words)
+            contents = self._decoder.contents(body, as_request=True)
+            if contents.is_list:
+                raise MessageError("message", "is a list; dismiss one utterance at a time")
+            engine.archive.dismiss(words := fold(said_text(contents.requests()[0])))
             return {"dismissed": words}
 
         return await self._ask(dismiss)
@@ -64,37 +70,34 @@ class LearnRoutes:
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
+        self._decoder.close()
 
     async def _ask(self, question: Callable[[Engine], object]) -> Response:
         if (engine := self._engine) is None:
             remedy = "ask the learner, which is the server started with --state"
             raise HttpError(409, "path", f"this is a replica, which only parses; {remedy}")
-        return await asyncio.wrap_future(self._threads.submit(lambda: reply(question(engine))))
+        return await asyncio.wrap_future(self._threads.submit(lambda: _replied(question(engine))))
 
 
-def _learn(engine: Engine, body: Body) -> list[Receipt] | Receipt:
-    entry, records = Entry("", body.content), []
+def _learn(engine: Engine, contents: Contents) -> list[Receipt] | Receipt:
+    if fault := contents.fault():
+        raise _rejected(engine, fault, contents.raws[0])
+    records = [Record(message, _PLACE, source="http") for message in contents.messages]
     try:
-        entries, is_list = body.entries()
-        for entry in entries:
-            records.append(Record(entry.message(), _PLACE, source="http"))
         receipts = engine.learn_records(records)
-    except HttpError:
-        raise
     except MessageError as error:
-        if error.index is not None:
-            entry = entries[error.index]
-        fault = error if error.index is None else error.inside(entry.path)
-        engine.process(Batch([Record(fault, _PLACE, _raw(entry))], {}))
-        raise fault from None
+        index = error.index or 0
+        raise _rejected(
+            engine, error.inside(contents.places[index]), contents.raws[index]
+        ) from None
     engine.sync()
-    return receipts if is_list else receipts[0]
+    return receipts if contents.is_list else receipts[0]
 
 
-def _raw(entry: Entry) -> bytes:
-    if isinstance(entry.data, bytes):
-        return entry.data[:MAX_RAW_BYTES]
-    try:
-        return msgspec.json.encode(entry.data)
-    except (ValueError, TypeError):  # such as half of a surrogate pair
-        return ascii(entry.data).encode()
+def _rejected(engine: Engine, fault: MessageError, raw: bytes) -> MessageError:
+    engine.process(Batch([Record(fault, _PLACE, raw)], {}))
+    return fault
+
+
+def _replied(content: object) -> Response:
+    return list_reply(content) if isinstance(content, list) else reply(content)

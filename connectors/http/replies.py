@@ -1,5 +1,6 @@
 """Answers and failures as HTTP responses."""
 
+from collections.abc import Iterable
 from http import HTTPStatus
 
 import msgspec
@@ -23,6 +24,9 @@ class HttpError(MessageError):
         super().__init__(field, message)
         self.status = status
 
+    def __reduce__(self) -> tuple[type["HttpError"], tuple[int, str, str]]:
+        return HttpError, (self.status, self.field, self.message)
+
 
 class RasaFailure(msgspec.Struct):
     version: str
@@ -34,6 +38,15 @@ class RasaFailure(msgspec.Struct):
 
 def reply(content: object, status: int = 200) -> Response:
     return Response(_encode(content), status, media_type="application/json")
+
+
+def list_reply(entries: Iterable[object]) -> Response:
+    """An entry at a time, as the encoder holds the interpreter's lock until it has finished."""
+    parts = [b"["]
+    for entry in entries:
+        parts += (b",", _encode(entry))
+    del parts[1:2]
+    return Response(b"".join([*parts, b"]"]), media_type="application/json")
 
 
 def failure(path: str, error: MessageError) -> Response:

@@ -10,13 +10,12 @@ from starlette.types import ASGIApp
 
 from sluice.connectors.http.app import application
 from sluice.connectors.http.auth import Tokens
+from sluice.connectors.http.connections import IDLE_SECONDS, limited_protocol
 from sluice.engine.streaming.protocols import Processor
 from sluice.state.errors import SluiceError
 
 _BACKLOG = 2048
 _GRACE_SECONDS = 10  # for the requests in hand, at a stop
-# Longer than proxies and Rasa keep an idle connection, so that they never reuse one as it closes.
-_KEEP_ALIVE_SECONDS = 620
 
 
 def reserve(host: str, port: int) -> socket.socket:
@@ -63,13 +62,14 @@ def _configured(app: ASGIApp) -> uvicorn.Config:
         app,
         interface="asgi3",
         lifespan="off",
+        http=limited_protocol(),
         ws="none",
         backlog=_BACKLOG,
         log_level="warning",
         access_log=False,  # A token may be in the query.
         proxy_headers=False,
         server_header=False,
-        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_keep_alive=IDLE_SECONDS,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
     config.load()

@@ -22,7 +22,7 @@ class StatusRoutes:
 
     async def labels(self, http: Request) -> Response:
         """The names in use, under "intents", "slots" and "acts"."""
-        return reply(self._processor.labels())
+        return reply(await asyncio.to_thread(self._processor.labels))
 
     async def health(self, http: Request) -> Response:
         """200 whenever the server runs, as it listens only once it can answer."""

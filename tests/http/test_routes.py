@@ -10,7 +10,7 @@ import openapi_spec_validator
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from sluice.connectors.http.bodies import MAX_MESSAGES
+from sluice.connectors.http.contents import MAX_MESSAGES
 from sluice.engine import Snapshot, StateError
 from sluice.engine.schema.limits import MAX_MESSAGE_BYTES
 from tests.support import PROBES, ZORBLAT, answers, as_lines, batch, labelled
