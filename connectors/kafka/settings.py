@@ -110,6 +110,10 @@ def _tls(given: dict[str, str]) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=given.get("ssl.ca.location"))
     except (OSError, ValueError):
         raise _bad("ssl.ca.location", "the path of a readable PEM certificate") from None
+    # Python 3.13 turned both on. Kafka's own clients trust any authority that they are given, be
+    # it an intermediate one, or one from `openssl req -x509`, which lacks the strict extensions.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if certificate := given.get("ssl.certificate.location"):
         try:
             # With no password at all, OpenSSL would stop to ask for one.

@@ -5,7 +5,8 @@ from contextlib import closing
 
 import pytest
 import trustme
-from cryptography.hazmat.primitives import serialization
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
 
 from benchmarks.broker import HOST, Broker, missing_tools
 from benchmarks.broker.client import Client
@@ -18,9 +19,23 @@ def java():
         pytest.skip(reason)
 
 
+def plain_authority():
+    """Like that of `openssl req -x509`, it has no key usage, which strict checking demands."""
+    strict = trustme.CA()
+    key = serialization.load_pem_private_key(strict.private_key_pem.bytes(), None)
+    made = x509.load_pem_x509_certificate(strict.cert_pem.bytes())
+    plain = x509.CertificateBuilder(
+        *(made.issuer, made.subject, key.public_key(), made.serial_number),
+        *(made.not_valid_before_utc, made.not_valid_after_utc),
+        [each for each in made.extensions if not isinstance(each.value, x509.KeyUsage)],
+    )
+    pem = plain.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+    return trustme.CA.from_pem(pem, strict.private_key_pem.bytes())
+
+
 @pytest.fixture(scope="session")
 def certificates(tmp_path_factory):
-    folder, authority = tmp_path_factory.mktemp("certificates"), trustme.CA()
+    folder, authority = tmp_path_factory.mktemp("certificates"), plain_authority()
     authority.cert_pem.write_to_path(folder / "ca.pem")
     for name in ("broker", "client"):
         # Java reads a key only as PKCS #8.
@@ -39,6 +54,7 @@ def certificates(tmp_path_factory):
 def broker(java, certificates, tmp_path_factory):
     login = "org.apache.kafka.common.security.{}LoginModule required {};"
     settings = {
+        "log.cleaner.backoff.ms": 100,
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": certificates / "broker.pem",
         "ssl.truststore.type": "PEM",

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import ssl
 import sys
 from contextlib import closing
 
@@ -68,6 +69,18 @@ def test_mutual_tls(broker, client, certificates):
     own = {"ssl_certificate_location": certificates / "client.pem"}
     trusted = {"ssl_ca_location": certificates / "ca.pem"}
     assert connect(broker.ports["MUTUAL"], client.topic(3).name, **own, **trusted) == 3
+
+
+def test_a_plain_authority_is_trusted_under_the_defaults_of_python_3_13(
+    broker, client, certificates, monkeypatch
+):
+    def strict_context(create=ssl.create_default_context, **options):
+        context = create(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", strict_context)
+    test_mutual_tls(broker, client, certificates)
 
 
 def test_a_broker_with_an_unknown_certificate_is_refused(broker, impatience):
