@@ -1,4 +1,4 @@
-"""A real Apache Kafka on loopback: one KRaft node, for `make kafka`, the tests and the benchmarks.
+"""A real Apache Kafka on loopback: KRaft nodes, for `make kafka`, the tests and the benchmarks.
 
 It needs Java 17 and Maven, and only Python's standard library.
 """
@@ -8,8 +8,9 @@ import shutil
 import socket
 import subprocess
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Self
@@ -60,8 +61,12 @@ class Broker:
         *,
         listeners: Mapping[str, str] = {},
         settings: Mapping[str, object] = {},
+        joining: "Broker | None" = None,
     ) -> None:
-        """`listeners` are more names to listen on, each with its security protocol."""
+        """`listeners` are more names to listen on, each with its security protocol.
+
+        A node is its own controller, unless it is `joining` one, with a node.id of its own.
+        """
         protocols = {"CONTROLLER": "PLAINTEXT", "PLAINTEXT": "PLAINTEXT", **listeners}
         self.ports = dict(zip(protocols, free_ports(len(protocols)), strict=True))
         self.ports["PLAINTEXT"] = port or self.ports["PLAINTEXT"]
@@ -70,11 +75,11 @@ class Broker:
         self._process: subprocess.Popen[bytes] | None = None
         addresses = [f"{name}://{HOST}:{port}" for name, port in self.ports.items()]
         self._settings = {
-            "process.roles": "broker,controller",
+            "process.roles": "broker" if joining else "broker,controller",
             "node.id": 1,
-            "controller.quorum.voters": f"1@{HOST}:{self.ports['CONTROLLER']}",
+            "controller.quorum.voters": f"1@{HOST}:{(joining or self).ports['CONTROLLER']}",
             "controller.listener.names": "CONTROLLER",
-            "listeners": ",".join(addresses),
+            "listeners": ",".join(addresses[1:] if joining else addresses),
             "advertised.listeners": ",".join(addresses[1:]),
             "listener.security.protocol.map": ",".join(map(":".join, protocols.items())),
             "log.dirs": self.folder / "data",
@@ -122,6 +127,24 @@ class Broker:
 
     def __exit__(self, *exception: object) -> None:
         self.kill()
+
+
+@contextmanager
+def three_brokers(folder: Path) -> Iterator[dict[int, Broker]]:
+    """One cluster, by node id. Node 1 is also its controller, so nodes 2 and 3 may both fail."""
+    shared = {"default.replication.factor": 3, "offsets.topic.replication.factor": 3}
+    first = Broker(folder / "1", settings=shared)
+    nodes = {1: first} | {
+        id: Broker(folder / str(id), settings={**shared, "node.id": id}, joining=first)
+        for id in (2, 3)
+    }
+    _classpath()  # once, and not on three threads
+    with ExitStack() as running:
+        for node in nodes.values():
+            running.callback(node.kill)
+        with ThreadPoolExecutor(len(nodes)) as pool:
+            list(pool.map(Broker.start, nodes.values()))
+        yield nodes
 
 
 @cache

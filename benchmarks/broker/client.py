@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -30,11 +30,14 @@ class Client:
         config = {"enable_idempotence": "transactional_id" in config, **config}
         return KafkaProducer(**self._config, **config)
 
-    def topic(self, partitions: int = 1, name: str | None = None, **configs: str) -> "Topic":
-        """A new one. Its settings are spelt with `_` for `.`."""
+    def topic(
+        self, partitions: int = 1, name: str | None = None, on: Sequence[int] = (), **configs: str
+    ) -> "Topic":
+        """A new one, `on` these nodes, of which the first leads. Settings have `_` for `.`."""
         name = name or f"topic-{secrets.token_hex(4)}"
         configs = {key.replace("_", "."): value for key, value in configs.items()}
-        settings = {"num_partitions": partitions, "configs": configs}
+        placed = {"assignments": {number: list(on) for number in range(partitions)}}
+        settings = {**(placed if on else {"num_partitions": partitions}), "configs": configs}
         self.admin.create_topics({name: settings}, wait_for_metadata=True)
         return Topic(self, name, partitions)
 

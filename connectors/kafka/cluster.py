@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, errors
+from kafka.admin import ConfigResource
 from kafka.net.compat import KafkaNetClient
 
 from sluice.connectors.kafka.address import Address
@@ -20,6 +21,7 @@ Note = Callable[[str, str | None], None]
 
 PATIENCE_MS = 10_000  # for a first connection, and for any one answer from a broker
 OUTAGE_SECONDS = 2.0  # A shorter one, such as a change of leader, is not worth a warning.
+_POLICY = "cleanup.policy"
 
 
 class Unreachable(SluiceError):
@@ -80,6 +82,14 @@ class Cluster:
                 if fault is not errors.NoError:
                     raise fault(topic["name"])
         return {t["name"]: Topic(t.get("topic_id"), len(t["partitions"])) for t in found}
+
+    def compacted(self) -> set[str]:
+        """Those of the address's topics that are, of the ones whose settings this user may see."""
+        asked = [ConfigResource("topic", name, [_POLICY]) for name in self.address.topics]
+        with self.explained():
+            found = self.admin.describe_configs(asked, config_filter="all").get("topic", {})
+        policies = {name: each.get(_POLICY, {}).get("value") for name, each in found.items()}
+        return {name for name, policy in policies.items() if "compact" in (policy or "")}
 
     def watch(self) -> dict[str, Topic] | None:
         """Like `topics`, but an outage is reported, and gives None."""

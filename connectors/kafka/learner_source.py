@@ -1,26 +1,36 @@
 """The learner reads every partition itself, and keeps its place in the journal."""
 
 import logging
+from contextlib import suppress
 from typing import Any
 
-from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
+from kafka import KafkaConsumer, TopicPartition
 
 from sluice.connectors.kafka.address import Address, KafkaOptions
+from sluice.connectors.kafka.bookmarks import Bookmark, packed, unpacked
 from sluice.connectors.kafka.cluster import Unreachable
+from sluice.connectors.kafka.compat import Consumer
 from sluice.connectors.kafka.settings import Settings
-from sluice.connectors.kafka.source import Offsets, TopicSource, stream_of
+from sluice.connectors.kafka.source import Bookmarks, Offsets, TopicSource, stream_of
 from sluice.engine.runtime.engine import Engine
 from sluice.engine.runtime.threads import Ticker
-from sluice.engine.streaming.protocols import Positions
+from sluice.engine.schema.errors import MessageError
+from sluice.engine.schema.messages import Amendment
+from sluice.engine.streaming.protocols import Batch, Positions, Record
 from sluice.state.errors import SluiceError
 
 log = logging.getLogger(__name__)
 
 _MIRROR_SECONDS = 1.0
+_COMPACTED = (
+    "cannot come from a compacted topic, where Kafka keeps only the last record of each key, and "
+    "so would delete what it amends; send the whole example again under its key, or set the "
+    "topic's cleanup.policy to delete"
+)
 
 
 class LearnerSource(TopicSource):
-    """A topic's position is its id, and the next offset in each of its partitions.
+    """A topic's position is its id, and a bookmark in each of its partitions.
 
     The group's offsets only mirror the journal's, for lag tools. They are never read.
     """
@@ -29,24 +39,47 @@ class LearnerSource(TopicSource):
         self, address: Address, settings: Settings, options: KafkaOptions, engine: Engine
     ) -> None:
         super().__init__(address, settings, options, engine)
+        self.streams = list(map(stream_of, address.topics))
         self._engine = engine
         self._group = f"{options.group or 'sluice'}-learner-{engine.identity}"
         self._mirror_is_behind = True
+        self._compacted: set[str] = set()  # the names of those streams
+        self._first_ends: Offsets = {}
+
+    def poll(self, timeout: float) -> Batch:
+        records, positions = super().poll(timeout)
+        if not any(isinstance(record.message, Amendment) for record in records):
+            return Batch(records, positions)
+        with suppress(Unreachable):  # The records are in hand, so the last answer has to do.
+            self._find_compacted()
+        return Batch(list(map(self._if_lasting, records)), positions)
+
+    def has_caught_up(self) -> bool:
+        """With the end that each partition had at its first fetch."""
+        for partition in self._bookmarks:
+            if (end := self._consumer.highwater(partition)) is not None:
+                self._first_ends[partition] = min(end, self._first_ends.get(partition, end))
+        return all(
+            partition in self._first_ends and bookmark.offset >= self._first_ends[partition]
+            for partition, bookmark in self._bookmarks.items()
+        ) and not any(bookmark.loss for bookmark in self._bookmarks.values())
 
     def commit(self, positions: Positions) -> None:
         self._mirror_is_behind = True
 
     def _connect(self, **config: object) -> Any:
-        return self._cluster.connect(KafkaConsumer, **config)
+        return self._cluster.connect(Consumer, **config)
 
     def _begin(self, positions: Positions) -> None:
-        starts: Offsets = {}
+        self._find_compacted()
+        starts: Bookmarks = {}
         for name, topic in self._topics.items():
-            if stream_of(name) not in positions:
-                starts |= self._starts(name)
-            elif not self._is_recreated(name, positions[stream_of(name)][0], topic):
+            known_id, bookmarks = _stored(name, positions)
+            if not bookmarks:
+                starts |= {p: Bookmark(offset) for p, offset in self._starts(name).items()}
+            elif not self._is_recreated(name, known_id, topic):
                 log.info("%s: resuming where the journal left off", self._address.name(name))
-                starts |= _offsets(name, positions)
+                starts |= bookmarks
         self._assign(starts)
         # A consumer is for one thread, and syncing the journal is too slow for the loop's.
         self._committer = self._cluster.connect(
@@ -58,25 +91,33 @@ class LearnerSource(TopicSource):
         log.info("%s: showing progress as the group %s", self._address, self._group)
 
     def _follow(self, topic: str, *, is_new: bool) -> None:
-        self._assign(dict.fromkeys(self._partitions(topic), 0) if is_new else {})
+        self._assign(dict.fromkeys(self._partitions(topic), Bookmark(0)) if is_new else {})
 
-    def _assign(self, starts: Offsets) -> None:
+    def _assign(self, starts: Bookmarks) -> None:
         """A partition with no offset was added since its topic was first read, so none is old."""
         partitions = [each for topic in self._topics for each in self._partitions(topic)]
         assigned = self._consumer.assignment()
         self._consumer.assign(partitions)
         for partition in partitions:
             if partition in starts or partition not in assigned:
-                self._seek(partition, starts.get(partition, 0))
+                self._seek(partition, starts.get(partition, Bookmark(0)))
 
     def _positions(self, moved: set[TopicPartition]) -> Positions:
         return {
-            stream_of(name): [
-                self._topics[name].id,
-                [self._offsets[p] for p in self._partitions(name)],
-            ]
+            stream_of(name): packed(
+                self._topics[name].id, [self._bookmarks[p] for p in self._partitions(name)]
+            )
             for name in {partition.topic for partition in moved}
         }
+
+    def _find_compacted(self) -> None:
+        self._compacted = set(map(stream_of, self._cluster.compacted()))
+
+    def _if_lasting(self, record: Record) -> Record:
+        """To learn this amendment would hide, until the topic is read again, that it is unsafe."""
+        if isinstance(record.message, Amendment) and record.source in self._compacted:
+            return record._replace(message=MessageError("amend", _COMPACTED, record.message.id))
+        return record
 
     def _mirror(self) -> None:
         if not self._mirror_is_behind:
@@ -87,9 +128,9 @@ class LearnerSource(TopicSource):
             positions = self._engine.positions()
             self._engine.sync()  # Kafka must never show more as read than a power cut would leave.
             offsets = {
-                partition: OffsetAndMetadata(offset, "", -1)
+                partition: bookmark.for_kafka()
                 for name in self._address.topics
-                for partition, offset in _offsets(name, positions).items()
+                for partition, bookmark in _stored(name, positions)[1].items()
             }
             with self._cluster.explained():
                 self._committer.commit(offsets, timeout_ms=2000)
@@ -100,6 +141,6 @@ class LearnerSource(TopicSource):
         self._engine.note("group", fault)
 
 
-def _offsets(topic: str, positions: Positions) -> Offsets:
-    _, offsets = positions.get(stream_of(topic), (None, ()))
-    return {TopicPartition(topic, number): offset for number, offset in enumerate(offsets)}
+def _stored(topic: str, positions: Positions) -> tuple[str | None, Bookmarks]:
+    topic_id, bookmarks = unpacked(positions.get(stream_of(topic), [None]))
+    return topic_id, {TopicPartition(topic, n): each for n, each in enumerate(bookmarks)}

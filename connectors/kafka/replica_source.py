@@ -7,6 +7,7 @@ from typing import Any
 from kafka import ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition, errors
 
 from sluice.connectors.kafka.address import Address, KafkaOptions
+from sluice.connectors.kafka.bookmarks import Bookmark
 from sluice.connectors.kafka.compat import GroupConsumer
 from sluice.connectors.kafka.settings import Settings
 from sluice.connectors.kafka.source import Offsets, TopicSource
@@ -36,7 +37,7 @@ class ReplicaSource(TopicSource):
         self._rebalances = _Rebalances()
 
     def commit(self, positions: Positions) -> None:
-        offsets = {partition: OffsetAndMetadata(n, "", -1) for partition, n in positions.values()}
+        offsets = {partition: mark.for_kafka() for partition, mark in positions.values()}
         self._answered |= offsets
         self._send(offsets)
 
@@ -64,7 +65,7 @@ class ReplicaSource(TopicSource):
             self._forget_after_rebalance()
             for partition in error.args[0]:
                 # `--from` is for a first reading. Nothing in a partition added later is old.
-                self._seek(partition, self._first.get(partition, 0))
+                self._seek(partition, Bookmark(self._first.get(partition, 0)))
             return {}
         self._forget_after_rebalance()
         if self._commit_failed:
@@ -84,16 +85,16 @@ class ReplicaSource(TopicSource):
         """Another replica may have moved on meanwhile, and a late commit would undo that."""
         if self._rebalances.happened:
             self._rebalances.happened = False
-            self._offsets, self._answered = {}, {}
+            self._bookmarks, self._answered = {}, {}
 
     def _follow(self, topic: str, *, is_new: bool) -> None:
         if is_new:
             self._first = {p: offset for p, offset in self._first.items() if p.topic != topic}
             for partition in self._consumer.assignment() & set(self._partitions(topic)):
-                self._seek(partition, 0)
+                self._seek(partition, Bookmark(0))
 
     def _positions(self, moved: set[TopicPartition]) -> Positions:
-        return {str(p): (p, self._offsets[p]) for p in moved & self._offsets.keys()}
+        return {str(p): (p, self._bookmarks[p]) for p in moved & self._bookmarks.keys()}
 
     def _commit_last(self) -> None:
         self._forget_after_rebalance()

@@ -1,7 +1,8 @@
 """Results and dead letters as Kafka records."""
 
+import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -41,12 +42,18 @@ class _Letter(NamedTuple):
     headers: list[tuple[str, bytes]] | None = None
 
 
+def _keyed(letter: _Letter) -> _Letter:
+    """The key is one of a kind, so that compaction never takes this letter for another's past."""
+    return letter._replace(key=secrets.token_hex(16).encode()) if letter.key is None else letter
+
+
 class _Writer:
     """Sends a batch and waits, so that no more than one is ever held in memory."""
 
     def __init__(self, cluster: Cluster, stopping: Callable[[], bool]) -> None:
         self._cluster, self._stopping = cluster, stopping
         [self._topic] = cluster.address.topics
+        self._needs_keys = False
         self._producer = cluster.connect(Producer, partitioner=StickyPartitioner(), **_PRODUCER)
         with cluster.explained():
             self._producer.partitions_for(self._topic)
@@ -57,6 +64,10 @@ class _Writer:
         """
         with self._cluster.explained():
             faults = self._send(letters)
+            # A compacted topic shows itself so, even to a user who may not see its settings.
+            if any(isinstance(fault, errors.InvalidRecordError) for fault in faults.values()):
+                self._needs_keys = True
+                faults = self._send_again(letters, faults)
             large = [i for i, fault in faults.items() if isinstance(fault, _SIZE_ERRORS)]
             others = [fault for fault in faults.values() if not isinstance(fault, _SIZE_ERRORS)]
             for fault in others or self._send(list(map(stub, large))).values():
@@ -70,9 +81,21 @@ class _Writer:
         if not letters:
             return {}
         send, topic = self._producer.send, self._topic
+        if self._needs_keys:
+            letters = list(map(_keyed, letters))
         futures = [send(topic, *letter) for letter in letters]
         self._wait(futures)
         return {i: future.exception for i, future in enumerate(futures) if future.exception}
+
+    def _send_again(self, letters: list[_Letter], failed: Collection[int]) -> dict[int, Exception]:
+        """Later letters of a failed one's key go again too, as compaction keeps the last."""
+        again, keys = [], set()
+        for index, letter in enumerate(letters):
+            if index in failed or (letter.key is not None and letter.key in keys):
+                again.append(index)
+                keys.add(letter.key)
+        faults = self._send([letters[index] for index in again])
+        return {again[index]: fault for index, fault in faults.items()}
 
     def _wait(self, futures: list[Any]) -> None:
         start = time.monotonic()

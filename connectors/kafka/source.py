@@ -13,7 +13,9 @@ from kafka import TopicPartition, errors
 
 from sluice.connectors.formats.records import record_of
 from sluice.connectors.kafka.address import Address, KafkaOptions
+from sluice.connectors.kafka.bookmarks import Bookmark
 from sluice.connectors.kafka.cluster import PATIENCE_MS, Cluster, Topic, Unreachable
+from sluice.connectors.kafka.frames import unframed
 from sluice.connectors.kafka.settings import Settings
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.streaming.protocols import Batch, Positions, Processor, Record, Source
@@ -21,7 +23,8 @@ from sluice.state.errors import SluiceError
 
 log = logging.getLogger(__name__)
 
-Offsets = dict[TopicPartition, int]  # of the next record to read
+Offsets = dict[TopicPartition, int]
+Bookmarks = dict[TopicPartition, Bookmark]
 
 _BATCH_RECORDS = 1000
 _IDLE_CHECK_SECONDS = 1.0
@@ -52,7 +55,7 @@ class TopicSource(Source, ABC):
         self._address, self._settings, self._options = address, settings, options
         self._processor = processor
         self._topics: dict[str, Topic] = {}
-        self._offsets: Offsets = {}
+        self._bookmarks: Bookmarks = {}
         self._moved: set[TopicPartition] = set()  # since the last batch
         self._checked_at = 0.0
         self._opened = ExitStack()
@@ -70,13 +73,13 @@ class TopicSource(Source, ABC):
         records: list[Record] = []
         try:
             with self._cluster.explained():
-                fetched = self._fetch(timeout)
-                for partition, run in fetched.items():
+                self._face_losses()
+                for partition, run in self._fetch(timeout).items():
                     records += _records(partition, run)
-                    self._offsets[partition] = run[-1].offset + 1
-                    self._moved.add(partition)
-                if not fetched:
-                    self._pass_markers()
+                    self._move(partition, Bookmark(run[-1].offset + 1, run[-1].leader_epoch))
+                # Transactions leave offsets that hold no record, which would be lag for ever.
+                for partition, bookmark in self._consumer.bookmarks().items():
+                    self._move(partition, bookmark)
         except Unreachable:
             time.sleep(timeout)
         moved, self._moved = self._moved, set()
@@ -113,8 +116,7 @@ class TopicSource(Source, ABC):
         except errors.LogTruncationError as error:
             if not self._check():
                 for partition, last in error.divergent_offsets.items():
-                    self._lose(f"{_name(partition)}: the broker has lost records that were read")
-                    self._seek(partition, last.offset if last else self._oldest(partition))
+                    self._rewind(partition, last.offset if last else self._end(partition))
             return {}
         rest = _BUSY_CHECK_SECONDS if fetched else _IDLE_CHECK_SECONDS
         if time.monotonic() - self._checked_at < rest:
@@ -145,20 +147,11 @@ class TopicSource(Source, ABC):
 
     def _unread(self) -> Offsets:
         unread = {}
-        for partition in self._consumer.assignment() & self._offsets.keys():
+        for partition in self._consumer.assignment() & self._bookmarks.keys():
             with suppress(*_REASSIGNED):
                 if (end := self._consumer.highwater(partition)) is not None:
-                    unread[partition] = max(0, end - self._offsets[partition])
+                    unread[partition] = max(0, end - self._bookmarks[partition].offset)
         return unread
-
-    def _pass_markers(self) -> None:
-        """Transactions leave offsets that hold no record, and which would count as lag for ever."""
-        for partition, unread in self._unread().items():
-            with suppress(*_REASSIGNED):
-                offset = self._consumer.position(partition, timeout_ms=0) if unread else None
-                if offset is not None and offset > self._offsets[partition]:
-                    self._offsets[partition] = offset
-                    self._moved.add(partition)
 
     def _is_recreated(self, name: str, known_id: str | None, topic: Topic) -> bool:
         if known_id is None or topic.id in (None, known_id):
@@ -171,10 +164,20 @@ class TopicSource(Source, ABC):
             if offset < (oldest := self._oldest(partition)):
                 gap = f"offsets {offset:,} to {oldest - 1:,} expired before they were read"
                 self._lose(f"{_name(partition)}: {gap}")
-                self._seek(partition, oldest)
-            elif offset > (end := self._consumer.end_offsets([partition], PATIENCE_MS)[partition]):
-                self._lose(f"{_name(partition)}: now ends at offset {end:,}, short of {offset:,}")
-                self._seek(partition, end)
+                self._seek(partition, Bookmark(oldest))
+            else:  # The partition is shorter now, or has never heard of the bookmark's epoch.
+                self._rewind(partition, min(offset, self._end(partition)))
+
+    def _rewind(self, partition: TopicPartition, offset: int) -> None:
+        """The next poll faces the loss, so that it is stored before it ends the run."""
+        loss = f"the broker has lost records that were read, and is back at offset {offset:,}"
+        self._seek(partition, Bookmark(offset, loss=loss))
+
+    def _face_losses(self) -> None:
+        for partition, bookmark in self._bookmarks.items():
+            if bookmark.loss:
+                self._lose(f"{_name(partition)}: {bookmark.loss}")
+                self._seek(partition, Bookmark(bookmark.offset))
 
     def _lose(self, fault: str) -> None:
         fault = self._address.name(fault)
@@ -183,10 +186,18 @@ class TopicSource(Source, ABC):
         log.warning("%s; going on with the records that it has", fault)
         self._processor.note("lost", fault)
 
-    def _seek(self, partition: TopicPartition, offset: int) -> None:
-        self._consumer.seek(partition, offset)
-        self._offsets[partition] = offset
+    def _seek(self, partition: TopicPartition, bookmark: Bookmark) -> None:
+        self._consumer.go_to(partition, bookmark)
+        self._bookmarks[partition] = bookmark
         self._moved.add(partition)
+
+    def _move(self, partition: TopicPartition, bookmark: Bookmark) -> None:
+        if bookmark != self._bookmarks.get(partition):
+            self._bookmarks[partition] = bookmark
+            self._moved.add(partition)
+
+    def _end(self, partition: TopicPartition) -> int:
+        return int(self._consumer.end_offsets([partition], PATIENCE_MS)[partition])
 
     def _oldest(self, partition: TopicPartition) -> int:
         return int(self._consumer.beginning_offsets([partition], PATIENCE_MS)[partition])
@@ -214,8 +225,11 @@ def _name(partition: TopicPartition) -> str:
 def _records(partition: TopicPartition, run: list[Any]) -> Iterator[Record]:
     name, source = _name(partition), stream_of(partition.topic)
     for consumed in run:
-        data = _TOMBSTONE if consumed.value is None else consumed.value
-        yield record_of(data, f"{name}@{consumed.offset}", source, consumed.key)
+        value = consumed.value
+        data = _TOMBSTONE if value is None else unframed(value, consumed.headers)
+        record = record_of(data, f"{name}@{consumed.offset}", source, consumed.key)
+        # A dead letter is the value as it came, frame and all.
+        yield record if value is None or data is value else record._replace(raw=value)
 
 
 def stream_of(topic: str) -> str:

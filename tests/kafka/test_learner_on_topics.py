@@ -20,9 +20,9 @@ from sluice.connectors.kafka.settings import Settings
 from sluice.connectors.kafka.topics import Topics
 from sluice.engine import SluiceError
 from sluice.engine.storage.status import read_status
-from sluice.engine.streaming.loop import Loop
+from tests.kafka.learning import Learning
 from tests.stored import copy_of, each_release
-from tests.support import ListSink, append, labelled, wait_until
+from tests.support import append, labelled, wait_until
 
 ASK = {"id": "q", "text": "wake me at six"}
 
@@ -57,36 +57,6 @@ def test_it_learns_answers_sets_aside_and_resumes(client, run, tmp_path):
     learner.until(lambda: results.size() == 3)
     learner.stop()
     assert (results.messages()[-1]["version"], client.committed(messages)) == (31, {group: 36})
-
-
-class Learning:
-    """A learner in this process, which reads only while the test waits on it."""
-
-    def __init__(self, engine, *urls, **options):
-        self.engine, self._urls, self._options = engine, urls, KafkaOptions(**options)
-
-    def until(self, condition, meanwhile=lambda: None):
-        topics = Topics(self._urls, "-", None, self._options)
-        sources = [topics.source(url, self.engine, self.engine) for url in self._urls]
-        loop, steps = Loop(self.engine, sources, ListSink()), [meanwhile]
-        poll, deadline = sources[0].poll, time.monotonic() + 60
-
-        def watched_poll(timeout):
-            assert time.monotonic() < deadline, self.engine.status()
-            if self.engine.positions() and steps:
-                steps.pop()()
-            if not steps and condition(self.engine.status()):
-                loop.stop()
-            return poll(timeout)
-
-        sources[0].poll = watched_poll
-        loop.run()
-        return self.engine.status()
-
-    def until_it_holds(self, count, meanwhile=lambda: None):
-        status = self.until(lambda status: status.examples >= count, meanwhile)
-        assert status.examples == count
-        return status
 
 
 def test_several_topics_compressed_in_every_way_and_a_partition_added_later(client, open_engine):
