@@ -60,6 +60,8 @@ def rollback(
 
     opened = open_registry(registry)
     entry = opened.release() if release else opened.roll_back(snapshot)
+    if opened.undeleted:
+        say(opened.undeleted)
     if entry is None:
         say(f"{registry}: has no snapshot yet.")
     else:

@@ -11,7 +11,8 @@ a copy of its own, which retention cannot delete from under it.
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,13 +21,14 @@ import msgspec
 from sluice.state import container, migrations
 from sluice.state.errors import StateError, check_format
 from sluice.state.folder import StateFolder
-from sluice.state.registry.stores import S3_SCHEME, BucketStore, FolderStore, Store
+from sluice.state.registry.stores import S3_SCHEME, BucketStore, Denied, FolderStore, Store
 
 REGISTRY_FORMAT = 1 + len(migrations.REGISTRY)
 RETAIN = 5
 _INDEX, _ROLLBACK = "registry.json", "rollback.json"
 _SNAPSHOT_NAME = re.compile(r"\w+/([0-9]{8,18})\.sluice")
 _PERIODS = (60, 3600, 86_400)  # A learner can publish every second, yet a fault show days later.
+_LISTING_SECONDS = 60.0  # A bucket charges more for a list than for a file.
 
 T = TypeVar("T")
 
@@ -76,11 +78,14 @@ class Registry:
                 f"give a folder or {S3_SCHEME}bucket/prefix"
             )
         self._store: Store = BucketStore(address) if self.is_remote else FolderStore(Path(address))
+        self.undeleted: str | None = None  # why the last change left old snapshots behind
+        self._list_at = 0.0
+        self._publish_failed = False
 
     # Reading
 
     def listing(self) -> Listing:
-        pinned, index = self._load(_ROLLBACK, Entry), self._load(_INDEX, Index)
+        pinned, index = self._pinned(), self._load(_INDEX, Index)
         if index is None:
             raise StateError(
                 f"{self.address}: is not a registry, as it has no {_INDEX}; "
@@ -92,13 +97,31 @@ class Registry:
         return Listing(snapshots, served, pinned is not None, index.held_back)
 
     def read(self, entry: Entry) -> bytes:
+        fault = StateError(f"{self.name_of(entry)}: is missing; roll back, or publish again")
         for folder in ("snapshots", "rollback"):
-            if (data := self._store.read(_name(folder, entry.number))) is not None:
-                return data
-        raise StateError(f"{self.name_of(entry)}: is missing; roll back, or publish again")
+            try:
+                if (data := self._store.read(_name(folder, entry.number))) is not None:
+                    return data
+            except Denied as denial:
+                fault = StateError(f"{self.name_of(entry)}: is missing, or else {denial}")
+        raise fault
 
     def name_of(self, entry: Entry) -> str:
         return f"{self.address.rstrip('/')}/{_name('snapshots', entry.number)}"
+
+    def _pinned(self) -> Entry | None:
+        """To a user who may only get files, a denial is how a bucket says that there is none."""
+        try:
+            return self._load(_ROLLBACK, Entry)
+        except Denied:
+            if time.monotonic() >= self._list_at:
+                names = []
+                with suppress(Denied):
+                    names = self._store.names("")
+                if _ROLLBACK in names:
+                    raise
+                self._list_at = time.monotonic() + _LISTING_SECONDS
+            return None
 
     # Publishing
 
@@ -113,7 +136,11 @@ class Registry:
 
     def publish(self, data: bytes, entry: Entry, retain: int = RETAIN) -> Entry:
         """Add a snapshot, under the next number, and point to it."""
-        kept, files = self.open_index().snapshots, self._numbered("snapshots")
+        index = self.open_index()
+        if self._publish_failed:  # or each retry could upload a file that nothing can point to
+            self._save(_INDEX, index)
+        self._publish_failed = True
+        kept, files = index.snapshots, self._numbered("snapshots")
         number = 1 + max([0, *files, *self._numbered("rollback"), *(e.number for e in kept)])
         entry = msgspec.structs.replace(
             entry, number=number, size=len(data), published_at=time.time()
@@ -122,8 +149,8 @@ class Registry:
         self._store.create(_name("snapshots", number), data)
         kept = retained([*kept, entry], retain)
         self._save(_INDEX, Index(snapshots=kept))
-        for old in files - {each.number for each in kept}:
-            self._store.delete(_name("snapshots", old))
+        self._publish_failed = False
+        self._tidy("snapshots", keep={each.number for each in kept}, among=files)
         return entry
 
     def hold_back(self, reason: str) -> None:
@@ -147,20 +174,27 @@ class Registry:
         container.unpack_summary("snapshot", data, self.name_of(entry))
         self._store.replace(_name("rollback", entry.number), data)
         self._save(_ROLLBACK, entry)
-        self._delete_copies(but=entry.number)
+        self._tidy("rollback", keep={entry.number})
         return entry
 
     def release(self) -> Entry | None:
         """Serve the newest snapshot again, and give it."""
         self._store.delete(_ROLLBACK)
         served = self.listing().served
-        self._delete_copies()
+        self._tidy("rollback")
         return served
 
-    def _delete_copies(self, but: int | None = None) -> None:
-        for number in self._numbered("rollback"):
-            if number != but:
-                self._store.delete(_name("rollback", number))
+    def _tidy(self, folder: str, keep: Collection[int] = (), among: set[int] | None = None) -> None:
+        """The change itself is made by now, so a failure here must not have it made again."""
+        try:
+            numbers = self._numbered(folder) if among is None else among
+            # The newest first, so that one file which cannot go does not keep all later ones.
+            for number in sorted(numbers.difference(keep), reverse=True):
+                self._store.delete(_name(folder, number))
+        except StateError as error:
+            self.undeleted = f"old snapshots are not being deleted: {error}"
+        else:
+            self.undeleted = None
 
     def _numbered(self, folder: str) -> set[int]:
         matches = map(_SNAPSHOT_NAME.fullmatch, self._store.names(folder))

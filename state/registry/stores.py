@@ -1,6 +1,7 @@
 """Where a registry keeps its files: a folder, or an S3 bucket."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -11,6 +12,30 @@ from sluice.state.container import sync, write_atomically
 from sluice.state.errors import StateError
 
 S3_SCHEME = "s3://"
+_REGION = "is in another region; set AWS_REGION to the bucket's"
+_KEYS = "the keys are refused; check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN"
+_EXPIRED = "the session token has expired; renew the keys and AWS_SESSION_TOKEN, and start again"
+_NO_BUCKET = "there is no such bucket; check its name and AWS_ENDPOINT_URL, or create it"
+_UNREACHABLE = "cannot be reached; check AWS_ENDPOINT_URL, the network, and that keys are set"
+# By S3's error code. Its status says too little: 400 and 403 each stand for several of these.
+_FAULTS = {
+    "NoSuchBucket": _NO_BUCKET,
+    "AuthorizationHeaderMalformed": _REGION,
+    "IllegalLocationConstraintException": _REGION,
+    "InvalidRegion": _REGION,
+    "PermanentRedirect": _REGION,
+    "ExpiredToken": _EXPIRED,
+    "TokenRefreshRequired": _EXPIRED,
+    "InvalidAccessKeyId": _KEYS,
+    "InvalidToken": _KEYS,
+    "SignatureDoesNotMatch": _KEYS,
+    "RequestTimeTooSkewed": "refuses this machine's time; set its clock",
+}
+_CODE = re.compile(r"(?:<Code>|\(code: )(\w+)")  # in a reply, or in obstore's words for a delete
+
+
+class Denied(StateError):
+    """S3 also says this of a file that is absent, unless the user may list the bucket."""
 
 
 class Store(Protocol):
@@ -102,28 +127,28 @@ class BucketStore:
             )
 
     def read(self, name: str) -> bytes | None:
-        with self._using(), suppress(FileNotFoundError):
+        with self._using("s3:GetObject"), _if_present():
             return bytes(self._store.get(name).bytes())
         return None
 
     def create(self, name: str, data: bytes) -> None:
-        with self._using():
+        with self._using("s3:PutObject"):
             self._store.put(name, data, mode="create", use_multipart=False)
 
     def replace(self, name: str, data: bytes) -> None:
-        with self._using():
+        with self._using("s3:PutObject"):
             self._store.put(name, data, use_multipart=False)
 
     def names(self, folder: str) -> list[str]:
-        with self._using():
-            return [found["path"] for found in self._store.list(folder).collect()]
+        with self._using("s3:ListBucket"):
+            return [found["path"] for found in self._store.list(folder or None).collect()]
 
     def delete(self, name: str) -> None:
-        with self._using(), suppress(FileNotFoundError):
+        with self._using("s3:DeleteObject"), _if_present():
             self._store.delete(name)
 
     @contextmanager
-    def _using(self) -> Iterator[None]:
+    def _using(self, permission: str = "access") -> Iterator[None]:
         from obstore import exceptions
 
         try:
@@ -131,13 +156,34 @@ class BucketStore:
         except (exceptions.BaseError, OSError, ValueError) as error:
             # obstore's own text holds timings, which would make each retry a new warning, and
             # the server's reply, which may hold a key's id.
-            faults = {
-                exceptions.PermissionDeniedError: "access is denied",
-                exceptions.UnauthenticatedError: "the keys are refused",
-                exceptions.AlreadyExistsError: "another learner is publishing here",
-                FileNotFoundError: "there is no such bucket",
-            }
-            raise StateError(
-                f"{self._address}: {faults.get(type(error), 'cannot be reached')}; check the "
-                "bucket, AWS_ENDPOINT_URL, AWS_REGION, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
-            ) from error
+            code = _code(error)
+            if code in _FAULTS:
+                fault = _FAULTS[code]
+            elif code == "AccessDenied" or isinstance(error, exceptions.PermissionDeniedError):
+                fault = f"access is denied; check the address, and grant this user {permission}"
+                raise Denied(f"{self._address}: {fault}") from error
+            elif isinstance(error, exceptions.AlreadyExistsError):
+                fault = "another learner is publishing here; stop one of the two"
+            elif isinstance(error, exceptions.UnauthenticatedError):
+                fault = _KEYS
+            elif isinstance(error, FileNotFoundError):
+                fault = _NO_BUCKET
+            else:
+                fault = f"the server answers {code}; see its manual" if code else _UNREACHABLE
+            raise StateError(f"{self._address}: {fault}") from error
+
+
+def _code(error: Exception) -> str | None:
+    if "redirect without LOCATION" in str(error):  # obstore drops the reply's body.
+        return "PermanentRedirect"
+    found = _CODE.search(str(error))
+    return found[1] if found else None
+
+
+@contextmanager
+def _if_present() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        if _code(error) == "NoSuchBucket":
+            raise

@@ -1,5 +1,6 @@
 """A registry in a folder, and one in a real S3 server (SeaweedFS) on loopback."""
 
+import json
 import os
 import secrets
 import shutil
@@ -11,6 +12,13 @@ from benchmarks.broker import HOST, free_ports, wait_for_port
 from sluice.state.registry.index import Registry
 
 KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "sesame"}
+# The server's other users, who have the same secret, and what each may do in the bucket.
+POLICIES = {
+    "reader": [("Allow", ["s3:GetObject"], "*")],
+    "hoarder": [("Allow", ["s3:GetObject", "s3:PutObject", "s3:ListBucket"], "*")],
+    "mute": [("Allow", ["s3:*"], "*"), ("Deny", ["s3:PutObject"], "*/registry.json")],
+    "blinkered": [("Allow", ["s3:*"], "*"), ("Deny", ["s3:GetObject"], "*/rollback.json")],
+}
 
 
 @pytest.fixture(scope="session")
@@ -26,14 +34,14 @@ def s3_endpoint(tmp_path_factory):
     command += ["-master.peers=none"]
     command += [f"-{name}={port}" for name, port in ports.items()]
     master = f"-master={HOST}:{ports['master.port']}.{ports['master.port.grpc']}"
-    options = {"cwd": folder, "env": _without_aws() | KEYS}  # The server makes them its one user's.
+    options = {"cwd": folder, "env": _without_aws() | KEYS}  # The server makes them its owner's.
     with (
         (folder / "log").open("w") as log,
         subprocess.Popen(command, stdout=log, stderr=log, **options) as server,
     ):
         try:
             assert wait_for_port(ports["s3.port"], server), (folder / "log").read_text()
-            create = b"s3.bucket.create -name models\n"
+            create = "".join(["s3.bucket.create -name models\n", *_add_users(folder)]).encode()
             subprocess.run(
                 ["weed", "shell", master], input=create, check=True, timeout=60, **options
             )
@@ -61,6 +69,18 @@ def registry(request, tmp_path, use_s3):
         return Registry(str(tmp_path / "registry"))
     use_s3(request.getfixturevalue("s3_endpoint"))
     return Registry(f"s3://models/{secrets.token_hex(4)}/registry")
+
+
+def _add_users(folder):
+    for name, rules in POLICIES.items():
+        statements = [
+            {"Effect": effect, "Action": actions, "Resource": [f"arn:aws:s3:::models{files}"]}
+            for effect, actions, files in rules
+        ]
+        (folder / name).write_text(json.dumps({"Version": "2012-10-17", "Statement": statements}))
+        keys = f"-access_key={name} -secret_key={KEYS['AWS_SECRET_ACCESS_KEY']}"
+        yield f"s3.policy -put -name={name} -file={folder / name}\n"
+        yield f"s3.configure -user={name} {keys} -policies={name} -apply\n"
 
 
 def _without_aws():
