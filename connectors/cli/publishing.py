@@ -1,13 +1,12 @@
 """From `--publish` and `--guard` to a learner's publisher."""
 
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from sluice.connectors.cli.open_model import open_registry
 from sluice.connectors.cli.run_options import PublishOptions
 from sluice.connectors.cli.stderr import say
 from sluice.connectors.formats import read_records
-from sluice.engine.runtime.engine import Engine
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.messages import Example
 from sluice.engine.serving.publisher import Publisher
@@ -16,9 +15,7 @@ from sluice.state.errors import SluiceError
 from sluice.state.registry.index import RETAIN
 
 
-def open_publishing(
-    options: PublishOptions, state: Path | None
-) -> Callable[[Engine], Publisher] | None:
+def open_publishing(options: PublishOptions, state: Path | None) -> partial[Publisher] | None:
     """Read the guard and try the registry at once, before anything is learnt."""
     if options.publish is None or state is None:
         return None
@@ -28,13 +25,15 @@ def open_publishing(
     if not registry.is_remote and Path(options.publish).resolve() == state.resolve():
         raise SluiceError(f"{options.publish}: is the state folder; publish to another folder")
     registry.open_index()
-    return lambda engine: Publisher(engine, registry, gate, options.retain or RETAIN)
+    return partial(Publisher, registry=registry, guard=gate, retain=options.retain or RETAIN)
 
 
 def publish_last(publisher: Publisher) -> None:
     publisher.close()
     if entry := publisher.publish():
         say(f"Published version {entry.version:,} as snapshot {entry.number}.")
+    elif wait := publisher.waits_for():
+        say(f"Nothing was published, as publishing {wait}.")
 
 
 def _guard_examples(path: Path) -> list[tuple[str, Example]]:

@@ -17,6 +17,7 @@ from sluice.connectors.cli.signals import Stopper
 from sluice.connectors.cli.stderr import say
 from sluice.connectors.kafka.address import is_kafka
 from sluice.engine.runtime.engine import Engine
+from sluice.engine.serving.backlog import Backlog
 from sluice.engine.streaming.loop import Loop
 from sluice.engine.streaming.protocols import Processor, RejectSink
 from sluice.state.folder import StateFolder
@@ -62,7 +63,11 @@ def wire(
             else endpoints.open_source(name, reading, index, processor.report_lag)
             for name in names
         ]
-        publisher = publisher_of(engine) if publisher_of and engine else None
+        publisher = None
+        if publisher_of and engine:
+            backlog = Backlog()
+            sources = list(map(backlog.watch, sources))
+            publisher = publisher_of(engine, caught_up=backlog.is_read)
         # Part of a file is no model that anyone asked for.
         is_live = serving or not all(source.finite for source in sources)
         if publisher and is_live:

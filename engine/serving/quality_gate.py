@@ -1,7 +1,8 @@
 """`--guard`: examples that a snapshot must not do worse on, if it is to be published."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import msgspec
 
@@ -41,8 +42,9 @@ class QualityGate:
         recorded = score.best if score and score.digest == self._digest else 0
         self._best = max(len(self._right_before), recorded)
 
-    def admit(self, snapshot: Snapshot) -> GuardScore:
-        """Raises HeldBack."""
+    @contextmanager
+    def admitting(self, snapshot: Snapshot) -> Iterator[GuardScore]:
+        """Raises HeldBack. The score to match rises only if the block, which publishes, ends."""
         right, total = self._right(snapshot), len(self._examples)
         if len(right) < self._best - self._slack:
             lost = [self._places[index] for index in sorted(self._right_before - right)]
@@ -52,8 +54,9 @@ class QualityGate:
                 f"guard's {total:,} examples right, and a published snapshot got {self._best:,}"
                 + (f"; newly wrong: {named}" if lost else "")
             )
-        self._right_before, self._best = right, max(self._best, len(right))
-        return GuardScore(self._digest, total, len(right), self._best)
+        best = max(self._best, len(right))
+        yield GuardScore(self._digest, total, len(right), best)
+        self._right_before, self._best = right, best
 
     def _right(self, snapshot: Snapshot) -> set[int]:
         answers = enumerate(protocols.answer(snapshot.parser, self._examples))

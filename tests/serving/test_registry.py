@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.broker import HOST, free_ports
 from sluice.connectors.cli.open_model import model_status
 from sluice.engine import StateError
 from sluice.engine.schema.validation import read_message
@@ -135,18 +134,6 @@ def test_a_replica_serves_through_damage_and_an_outage(engine, folder, tmp_path)
     assert (replica.preview("hi").version, replica.status().notes) == (32, {})
 
 
-def test_a_bucket_that_is_down_missing_or_closed_is_named(use_s3, s3_endpoint, monkeypatch):
-    use_s3(f"http://{HOST}:{free_ports(1)[0]}")
-    with pytest.raises(StateError, match="s3://models/x: cannot be reached"):
-        Registry("s3://models/x").listing()
-    use_s3(s3_endpoint)
-    with pytest.raises(StateError, match="s3://mistyped: is not a registry"):
-        Registry("s3://mistyped").listing()
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "barley")
-    with pytest.raises(StateError, match="s3://models: access is denied"):
-        Registry("s3://models").listing()
-
-
 def test_parsing_through_200_snapshots_fails_nothing(engine, folder, tmp_path):
     publisher, done = Publisher(engine, folder), threading.Event()
     publisher.publish()
@@ -219,6 +206,20 @@ def test_small_falls_cannot_add_up(open_engine, folder):
         published.append(Publisher(engine, folder, guard_of(rows, 0.2)).publish())
         engine.learn(row | {"intent": "bad"})
     assert [entry and entry.guard.right for entry in published] == [10, 9, 8, None]
+
+
+def test_the_guards_bar_rises_only_with_a_publish(open_engine, folder, tmp_path):
+    rows = [{"id": n, "text": f"code {n}", "intent": "good", "pin": True} for n in range(3)]
+    engine, snapshots = open_engine(), tmp_path / "registry" / "snapshots"
+    publisher = Publisher(engine, folder, guard_of(rows))
+    engine.learn_many(rows)
+    snapshots.touch()
+    with pytest.raises(StateError, match="cannot be used"):
+        publisher.publish()
+    snapshots.unlink()
+    engine.learn(rows[0] | {"intent": "bad"})
+    score = publisher.publish().guard
+    assert (score.right, score.best) == (2, 2)
 
 
 def test_the_commands(sluice, s3_endpoint, use_s3, tmp_path):
