@@ -42,7 +42,7 @@ def serve(
     """
     options.check(sources := sources or [], publishing)
     stopper = Stopper()
-    for module in ("starlette", "uvicorn", "prometheus_client"):
+    for module in ("starlette", "uvicorn", "httptools", "uvloop", "prometheus_client"):
         require(module, "http", "serve")
     from sluice.connectors.cli.wiring import wire
     from sluice.connectors.http.auth import Tokens, is_loopback
