@@ -67,6 +67,7 @@ class FileSource(Source):
         self.resumed = False
         self._path = path
         self._stream = stream
+        self.streams = [stream]
         self._report_lag = report_lag
         self._file: OpenFile | None = None
 
