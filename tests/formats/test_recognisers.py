@@ -204,7 +204,7 @@ def test_a_whisper_segments_number_is_no_id(open_engine):
     for text in (A, B):
         engine.learn(interpret(segment(text) | {"id": 1, "intent": "dim"}))
     assert engine.status().examples == 2
-    request = interpret({"id": 1, "seek": 0, "start": 0, "end": 1, "text": A})
+    request = interpret({"id": 1.0, "seek": 0, "start": 0, "end": 1, "text": A})
     assert (request.id, request.meta) == (None, {"segment": 1})
     assert interpret(segment(A) | {"id": "call-1"}).id == "call-1"
     assert interpret({"id": 1, "segments": [segment(A) | {"id": 0}]}).id == 1

@@ -6,14 +6,16 @@ from itertools import count
 
 import pytest
 
+from sluice.connectors.cli.endpoints import Reading, open_source
 from sluice.connectors.formats import read_records
 from sluice.connectors.formats.records import record_of
 from sluice.engine.schema.messages import Example, Hypothesis, Request
 from sluice.engine.streaming import utterances
 from sluice.engine.streaming.joining import Joining
+from sluice.engine.streaming.loop import Loop
 from sluice.engine.streaming.protocols import Batch, Source
 from tests.streaming.deepgram import piece, utterance_end
-from tests.support import ZORBLAT, append, as_lines, from_lines, wait_until
+from tests.support import ZORBLAT, ListSink, append, as_lines, from_lines, wait_until
 
 
 def records(*messages, key=None):
@@ -126,6 +128,18 @@ def test_silence_ends_an_utterance_but_a_stalled_sink_does_not():
     silent = Joining(topic := Topic([DIM]), count(step=0.25).__next__)
     assert [turn(silent) for _ in range(42)] == [[]] * 41 + [["dim"]]
     assert topic.committed == {"s": 1}
+
+
+def test_a_piece_left_at_the_end_of_a_file_is_answered_by_the_next_run(open_engine, tmp_path):
+    engine, sink, path = open_engine(), ListSink(), tmp_path / "call.jsonl"
+    append(path, DIM)
+    crashed = Joining(open_source(str(path), Reading(), engine.files))
+    crashed.open(engine.positions())
+    engine.process(crashed.poll(0))
+    crashed.close()
+    for _ in range(2):
+        Loop(engine, [open_source(str(path), Reading(), engine.files)], sink).run()
+    assert [result.text for result in sink.flushed] == ["dim"]
 
 
 def test_a_learner_that_is_killed_in_mid_utterance_answers_it_whole(start_sluice, sluice, tmp_path):

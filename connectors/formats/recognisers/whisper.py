@@ -35,7 +35,7 @@ def is_segment(data: dict[str, Any]) -> bool:
 
 def without_number(segment: dict[str, Any]) -> dict[str, Any]:
     """Segments are numbered anew in each recording, so that number is no message's id."""
-    if type(number := segment.get("id")) is not int:
+    if type(number := segment.get("id")) not in (int, float):
         return segment
     return {"meta": {"segment": number}} | segment | {"id": None}
 
