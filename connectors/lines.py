@@ -16,9 +16,13 @@ from sluice.state.errors import SluiceError
 
 STANDARD_STREAM = Path("-")
 CHUNK_BYTES = 64 * 1024  # a few hundred messages: one commit each, yet a short turn of the loop
-_RECENT_BYTES = 1024
-_GZIP_MAGIC = b"\x1f\x8b"
+RECENT_BYTES = 1024
+GZIP_MAGIC = b"\x1f\x8b"
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+
+
+class GzipError(SluiceError):
+    """The data is damaged, or is still being written."""
 
 
 class Line(NamedTuple):
@@ -56,12 +60,18 @@ class LineReader:
     def __init__(self, file: BufferedReader, name: str) -> None:
         self.name = name
         self.mark = Mark()
-        self.compressed = file.peek(2).startswith(_GZIP_MAGIC)
+        self.compressed = file.peek(2).startswith(GZIP_MAGIC)
         self._stream: BufferedIOBase = gzip.GzipFile(fileobj=file) if self.compressed else file
         self._hash = hashlib.sha256()
         self._offset = 0
         self._unfinished = bytearray()
+        self._padding = 0
         self._recent = b""
+
+    @property
+    def unfinished(self) -> bytes:
+        """What has been read of a line with no ending yet."""
+        return bytes(self._unfinished)
 
     def last_read(self) -> tuple[int, bytes]:
         """The offset of the last few bytes read, and those bytes."""
@@ -94,7 +104,7 @@ class LineReader:
     def finish(self) -> list[Line]:
         """What was read past `mark`. At the end of a file, that is a line with no ending."""
         first = self.mark.line + 1
-        if self._offset - self.mark.offset > MAX_MESSAGE_BYTES + len(b"\r\n"):
+        if self._offset - self.mark.offset - self._padding > MAX_MESSAGE_BYTES + len(b"\r\n"):
             limit = f"is longer than the limit of {MAX_MESSAGE_BYTES:,} bytes; split it up"
             count, lines = 1, [Line(first, MessageError("message", limit))]
         else:
@@ -104,24 +114,29 @@ class LineReader:
             count = len(parts) - (bool(parts) and not self._unfinished.endswith(b"\n"))
             lines = [Line(number, data) for number, data in enumerate(bare, first) if data.strip()]
         self._unfinished.clear()
+        self._padding = 0
         self.mark = Mark(self._offset, self.mark.line + count, self._hash.hexdigest())
         return lines
 
     def _extend(self, data: bytes) -> None:
         self._count(data)
+        # A writer that does not append goes on at its old offset after a truncation, past NULs.
+        if self._offset - len(data) == self._padding:
+            bare = data.lstrip(b"\0")
+            self._padding, data = self._padding + len(data) - len(bare), bare
         if len(self._unfinished) <= MAX_MESSAGE_BYTES:
             self._unfinished += data
 
     def _count(self, data: bytes) -> None:
         self._hash.update(data)
         self._offset += len(data)
-        self._recent = (self._recent + data[-_RECENT_BYTES:])[-_RECENT_BYTES:]
+        self._recent = (self._recent + data[-RECENT_BYTES:])[-RECENT_BYTES:]
 
     def _read(self, size: int) -> bytes:
         try:
             return self._stream.read1(size)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise SluiceError(
+            raise GzipError(
                 f"{self.name}: the gzip data is damaged or cut short after line {self.mark.line}"
                 f" ({error}); compress or copy the file again"
             ) from None
