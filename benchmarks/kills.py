@@ -3,8 +3,11 @@
 `python -m benchmarks.kills` makes 100 kills over files and 100 over Kafka. The tests make a few.
 """
 
+import gzip
 import json
+import os
 import random
+import shutil
 import subprocess
 import time
 from collections import Counter
@@ -42,19 +45,48 @@ class Transport(Protocol):
 
 
 class Files:
+    """A log that rotates amid the messages, in each of logrotate's ways by turns."""
+
     def __init__(self, folder: Path) -> None:
         self._log, self._results = folder / "log.jsonl", folder / "results.jsonl"
+        self.rotations = 0
 
     def arguments(self) -> list[str]:
         return [str(self._log), "--follow", "--out", str(self._results)]
 
     def send(self, messages: Sequence[Data]) -> None:
-        with self._log.open("a") as file:
-            file.writelines(json.dumps(message) + "\n" for message in messages)
+        half = len(messages) // 2
+        self._append(messages[:half])
+        if self.answers():  # What is rotated before the learner's first run is not for it.
+            self._rotate()
+        self._append(messages[half:])
 
     def answers(self) -> list[Data]:
         data = self._results.read_bytes() if self._results.exists() else b""
         return [json.loads(line) for line in data.split(b"\n")[:-1]]
+
+    def _append(self, messages: Sequence[Data]) -> None:
+        with self._log.open("a") as file:
+            file.writelines(json.dumps(message) + "\n" for message in messages)
+
+    def _rotate(self) -> None:
+        for number in range(self.rotations, 0, -1):
+            for ending in ("", ".gz"):
+                with suppress(FileNotFoundError):
+                    self._rotated(number, ending).rename(self._rotated(number + 1, ending))
+        newest = self._rotated(1)
+        if self.rotations % 2:
+            shutil.copyfile(self._log, newest)
+            os.truncate(self._log, 0)
+        else:
+            self._log.rename(newest)
+        if self.rotations % 4 >= 2:
+            self._rotated(1, ".gz").write_bytes(gzip.compress(newest.read_bytes()))
+            newest.unlink()
+        self.rotations += 1
+
+    def _rotated(self, number: int, ending: str = "") -> Path:
+        return self._log.with_name(f"{self._log.name}.{number}{ending}")
 
 
 class Topics:
@@ -85,10 +117,16 @@ class Verdict(NamedTuple):
 
 
 def mixed_stream(examples: Iterable[Data], rng: random.Random) -> list[Data]:
-    """Most examples have no id, so that learning one twice would show."""
+    """Most examples have no id, so that learning one twice would show.
+
+    Those with an id may later be retracted, replaced or amended.
+    """
     stream: list[Data] = []
     named: list[str] = []
+    intents: list[str] = []
     for number, example in enumerate(examples):
+        if "intent" in example and example["intent"] not in intents:
+            intents.append(example["intent"])
         stream.append({key: value for key, value in example.items() if key != "id"})
         if rng.random() < 0.1:
             named.append(f"example-{number}")
@@ -96,6 +134,9 @@ def mixed_stream(examples: Iterable[Data], rng: random.Random) -> list[Data]:
         if named and rng.random() < 0.04:
             id = named.pop(rng.randrange(len(named)))
             stream.append(rng.choice([{"retract": id}, stream[-1] | {"id": id}]))
+        if named and intents and rng.random() < 0.04:
+            labels = rng.choice([{"intent": rng.choice(intents)}, {"pin": True}, {"slots": []}])
+            stream.append({"id": rng.choice(named), "amend": True, **labels})
         if rng.random() < 0.5:
             stream.append({"id": f"request-{number}", "text": example["text"]})
     return [*stream, {"id": "last", "text": ""}]
@@ -245,7 +286,8 @@ def over(transport: Transport, options: Options) -> Iterator[Figure]:
 
 
 def over_files(options: Options) -> Iterator[Figure]:
-    return over(Files(workloads.scratch()), options)
+    yield from over(files := Files(workloads.scratch()), options)
+    yield Figure("Rotations of the log", files.rotations)
 
 
 def over_kafka(options: Options) -> Iterator[Figure]:
