@@ -34,6 +34,14 @@ def open_found(found: Found) -> io.BufferedReader:
     return file
 
 
+def is_permitted(found: Found) -> bool:
+    try:
+        open_found(found).close()
+    except PermissionError:
+        return False
+    return True
+
+
 def reopen(file: io.BufferedReader, size: int = sys.maxsize) -> io.BufferedReader:
     """The same file from its start, though it may have no name left."""
     return io.BufferedReader(_View(os.dup(file.fileno()), size))

@@ -15,7 +15,14 @@ from pathlib import Path
 
 import msgspec
 
-from sluice.connectors.files.contents import Content, MovedError, open_found, reopen, version_of
+from sluice.connectors.files.contents import (
+    Content,
+    MovedError,
+    is_permitted,
+    open_found,
+    reopen,
+    version_of,
+)
 from sluice.connectors.files.cursor import Cursor, Probe
 from sluice.connectors.files.ledger import Entry, Kind, Positioner
 from sluice.connectors.files.matching import Matching
@@ -310,9 +317,9 @@ class LogSource(Source):
             content = contents.setdefault(found.inode, Content(found))
             if found.path == self._path:
                 current = content
-            elif os.access(found.path, os.R_OK):
+            elif is_permitted(found):
                 others.append(found)
-            elif found.name.is_rotation and found.path.exists():
+            elif found.name.is_rotation:
                 self._warn(f"{found.path}: is skipped until Sluice has permission to read it")
         return [*gone, *(contents[found.inode] for found in oldest_first(others))], current
 
