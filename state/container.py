@@ -8,8 +8,10 @@ The checksum covers every byte before it. The first two entries keep their place
 import io
 import os
 import secrets
+import stat
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,6 +23,7 @@ from sluice.state.migrations import Document
 Kind = Literal["snapshot", "checkpoint", "rebuild"]
 
 MODEL_FORMAT = 2  # engine/storage/migrations.py has a step from each earlier one
+PRIVATE, PRIVATE_FOLDER = 0o600, 0o700
 
 _CHECKSUM_BYTES = 4
 _HEADER_BYTES = 4096
@@ -84,12 +87,21 @@ def read_file(path: Path, kind: Kind) -> bytes:
         raise StateError(f"{path}: cannot be read ({error.strerror}); check the path") from None
 
 
-def write_atomically(path: Path, pieces: Iterable[bytes], *, scratch: Path | None = None) -> None:
-    """Readers, and a crash, see either the old file or the whole new one."""
+def write_atomically(
+    path: Path, pieces: Iterable[bytes], *, scratch: Path | None = None, like: Path | None = None
+) -> None:
+    """Readers, and a crash, see either the old file or the whole new one.
+
+    It keeps the old file's permissions. A new one has those of `like`, or else the usual ones.
+    """
     partial = (scratch or path.parent) / f".{secrets.token_hex(8)}.partial"
     try:
+        model = next((each.stat() for each in (path, like) if each and each.exists()), None)
         try:
-            with partial.open("xb") as file:
+            partial.touch(PRIVATE if model else 0o666, exist_ok=False)
+            with partial.open("wb") as file:
+                if model:
+                    _take_permissions(file.fileno(), model)
                 file.writelines(pieces)
                 file.flush()
                 os.fsync(file.fileno())
@@ -99,6 +111,14 @@ def write_atomically(path: Path, pieces: Iterable[bytes], *, scratch: Path | Non
         sync(path.parent)
     except OSError as error:
         raise StateError(f"{path}: cannot be written ({error.strerror})") from None
+
+
+def _take_permissions(descriptor: int, model: os.stat_result) -> None:
+    for owners in ((-1, model.st_gid), (model.st_uid, -1)):
+        with suppress(PermissionError):  # Only root can give a file away.
+            os.fchown(descriptor, *owners)
+    with suppress(PermissionError):  # Some mounts have no modes.
+        os.fchmod(descriptor, stat.S_IMODE(model.st_mode))
 
 
 def sync(path: Path) -> None:

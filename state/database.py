@@ -1,5 +1,6 @@
 """The journal's SQLite file: its tables, its settings and its errors."""
 
+import ctypes
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,12 +9,16 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from sluice.state import migrations
-from sluice.state.container import sync
+from sluice.state.container import PRIVATE, sync
 from sluice.state.errors import StateError, check_format
 
 JOURNAL_FORMAT = 1 + len(migrations.JOURNAL)
 _APPLICATION_ID = int.from_bytes(b"SLUI")
+_OLDEST_SQLITE = (3, 27)  # for VACUUM INTO
+_LOCK_WAIT_MS, _READER_WAIT_MS = 5000, 100
 
 _CREATE = f"""
 PRAGMA application_id = {_APPLICATION_ID};
@@ -24,21 +29,46 @@ CREATE TABLE changes (
     version INTEGER PRIMARY KEY, id TEXT UNIQUE, origin TEXT, words TEXT, crc INTEGER, body TEXT,
     wording INTEGER);
 CREATE INDEX changes_by_wording ON changes (wording);
+CREATE INDEX edits_by_crc ON changes (crc) WHERE id IS NULL;
 -- When each version came, and from which source. It holds no words, so it outlives a retraction.
 CREATE TABLE history (version INTEGER PRIMARY KEY, received REAL, source TEXT);
 -- What a model that is older than `version` must forget, if it is as new as `added`.
 CREATE TABLE removals (version INTEGER PRIMARY KEY, added INTEGER, id TEXT);
 CREATE TABLE positions (stream TEXT PRIMARY KEY, position BLOB);
-CREATE TABLE files (key TEXT PRIMARY KEY, absolute BLOB, relative BLOB);
+-- Each path under which a file has been learnt.
+CREATE TABLE files (key TEXT, absolute BLOB, relative BLOB, UNIQUE (absolute, relative));
+-- The rows that each file has supplied. See rows.py.
+CREATE TABLE rows (
+    file TEXT, name TEXT, number INTEGER, digest BLOB, id TEXT, version INTEGER, is_seen INTEGER,
+    PRIMARY KEY (file, name, number)) WITHOUT ROWID;
+CREATE INDEX unseen_rows ON rows (file, name, digest) WHERE NOT is_seen;
+CREATE INDEX unseen_rows_by_id ON rows (file, id) WHERE NOT is_seen;
 CREATE TABLE rejected (
     number INTEGER PRIMARY KEY, time REAL, place TEXT, id TEXT, field TEXT, reason TEXT, raw TEXT,
-    words TEXT);
-CREATE TABLE requests (id TEXT UNIQUE, wording INTEGER, certainty REAL, expires REAL, body TEXT);
+    wording INTEGER);
+CREATE INDEX rejected_by_time ON rejected (time);
+CREATE TABLE requests (
+    number INTEGER PRIMARY KEY, id TEXT UNIQUE, wording INTEGER, certainty REAL, expires REAL,
+    body TEXT);
 CREATE INDEX requests_by_wording ON requests (wording);
 CREATE INDEX requests_by_expiry ON requests (expires);
-CREATE TABLE waiting (id TEXT, place TEXT, expires REAL, body TEXT, received REAL, source TEXT);
+CREATE TABLE waiting (
+    number INTEGER PRIMARY KEY, id TEXT, place TEXT, expires REAL, body TEXT, received REAL,
+    source TEXT, wording INTEGER);
 CREATE INDEX waiting_by_id ON waiting (id);
 CREATE INDEX waiting_by_expiry ON waiting (expires);
+CREATE INDEX waiting_by_wording ON waiting (wording);
+-- The further wordings of a row in one of those three tables, such as its other hypotheses.
+CREATE TABLE mentions (
+    wording INTEGER, requests INTEGER REFERENCES requests ON DELETE CASCADE,
+    waiting INTEGER REFERENCES waiting ON DELETE CASCADE,
+    rejected INTEGER REFERENCES rejected ON DELETE CASCADE);
+CREATE INDEX mentions_by_wording ON mentions (wording);
+CREATE INDEX mentions_of_requests ON mentions (requests) WHERE requests NOT NULL;
+CREATE INDEX mentions_of_waiting ON mentions (waiting) WHERE waiting NOT NULL;
+CREATE INDEX mentions_of_rejected ON mentions (rejected) WHERE rejected NOT NULL;
+-- What a held example said before its words were changed.
+CREATE TABLE earlier_wordings (id TEXT, wording INTEGER, PRIMARY KEY (id, wording)) WITHOUT ROWID;
 """.split(";")
 
 
@@ -47,6 +77,11 @@ class Database:
 
     def __init__(self, path: Path | None, *, writable: bool, migrate: bool = True) -> None:
         self.path, self.name = path, str(path or "the journal")
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise StateError(
+                f"{self.name}: needs SQLite 3.27 or later, and this Python has "
+                f"{sqlite3.sqlite_version}; upgrade SQLite or Python"
+            )
         with self._explained():
             self._connection = _connect(path, writable)
         try:
@@ -63,6 +98,12 @@ class Database:
         except (sqlite3.Error, UnicodeDecodeError):
             with self._explained():
                 raise
+
+    def delete(self, statement: str, *parameters: object) -> bool:
+        """Tells if there was anything to delete."""
+        before = self._connection.total_changes
+        self.run(statement, *parameters)
+        return self._connection.total_changes > before
 
     def run_each(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
         with self._explained():
@@ -83,14 +124,32 @@ class Database:
             with suppress(FileNotFoundError):
                 sync(_log_of(self.path))
 
-    def scrub(self) -> bool:
-        """Rewrite the file so that no page keeps deleted text. False if a reader is in the way."""
-        self.run("VACUUM")
-        return self.empty_log()
+    def rewrite(self, scratch: Path | None) -> None:
+        """So that no page keeps deleted text. The log does, until `empty_log`."""
+        if scratch is None:
+            self.run("VACUUM")
+            return
+        # A plain VACUUM would copy the callers' words to the system's temporary folder.
+        copy = scratch / "journal.sqlite"
+        try:
+            self.run("VACUUM INTO CAST(? AS TEXT)", os.fsencode(copy))
+            with self._explained(), closing(sqlite3.connect(copy)) as clean:
+                clean.backup(self._connection)
+        finally:
+            copy.unlink(missing_ok=True)
 
     def empty_log(self) -> bool:
-        [(busy, _, _)] = self.run("PRAGMA wal_checkpoint(TRUNCATE)")
+        """False if a reader is in the way. Learning waits meanwhile, so this does not wait long."""
+        self.run(f"PRAGMA busy_timeout = {_READER_WAIT_MS}")
+        try:
+            [(busy, _, _)] = self.run("PRAGMA wal_checkpoint(TRUNCATE)")
+        finally:
+            self.run(f"PRAGMA busy_timeout = {_LOCK_WAIT_MS}")
         return not busy
+
+    def disown(self) -> None:
+        """In a forked child. Closing, even at exit, would act on the parent's transaction."""
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._connection))
 
     def close(self) -> None:
         self._connection.close()
@@ -124,16 +183,19 @@ class Database:
                 self._connection = _connect(None, writable=True)
                 stored.backup(self._connection)
             [(version,)] = self.run("PRAGMA user_version")  # A writer may just have migrated it.
-        with self.transaction():
-            for statement in chain(*migrations.JOURNAL[version - 1 :]) if version else _CREATE:
-                self.run(statement)
+        with self._explained(), self.transaction():
+            for step in chain(*migrations.JOURNAL[version - 1 :]) if version else _CREATE:
+                if isinstance(step, str):
+                    self.run(step)
+                else:
+                    step(self.run)
             self.run(f"PRAGMA user_version = {JOURNAL_FORMAT}")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, UnicodeDecodeError) as error:
+        except (sqlite3.Error, UnicodeDecodeError, msgspec.MsgspecError) as error:
             code = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
             if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):
                 raise self.damaged(error) from None
@@ -153,4 +215,10 @@ def _connect(path: Path | None, writable: bool) -> sqlite3.Connection:
         # On a read-only mount SQLite cannot make its log's index, which a closed journal can spare.
         sealed = not os.access(path.parent, os.W_OK) and not _log_of(path).exists()
         address += "?immutable=1" if sealed else "?mode=ro"
-    return sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
+    elif path is not None and not path.exists():
+        with suppress(OSError):  # SQLite will say what is wrong. Its logs take this mode too.
+            path.touch(PRIVATE)
+    connection = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
+    connection.execute("PRAGMA temp_store = MEMORY")  # or a sort might spill words to /tmp
+    connection.execute("PRAGMA foreign_keys = ON")
+    return connection

@@ -4,10 +4,12 @@ import fcntl
 import os
 import shutil
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from sluice.state.container import PRIVATE_FOLDER, write_atomically
 from sluice.state.errors import StateError
 from sluice.state.journal import Journal
 
@@ -39,10 +41,10 @@ class StateFolder:
     def claim(self) -> None:
         """Take the writer's lock, which lasts until `release` or the end of the process."""
         try:
-            self.journal.parent.mkdir(parents=True, exist_ok=True)
+            self.journal.parent.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
             self._acquire()
             shutil.rmtree(self.scratch, ignore_errors=True)
-            self.scratch.mkdir()
+            self.scratch.mkdir(PRIVATE_FOLDER)
         except OSError as error:
             fault = "it is a file" if self.path.is_file() else error.strerror
             raise StateError(
@@ -61,6 +63,16 @@ class StateFolder:
             fcntl.flock(self._held, fcntl.LOCK_UN)
             self._held.close()
             self._held = None
+
+    def disown(self) -> None:
+        """In a forked child, which would else hold the lock on after its parent was killed."""
+        if self._held is not None:
+            self._held.close()
+            self._held = None
+
+    def write(self, path: Path, pieces: Iterable[bytes]) -> None:
+        """One of the folder's files, for whoever may read its journal."""
+        write_atomically(path, pieces, scratch=self.scratch, like=self.journal)
 
     def has_writer(self) -> bool:
         try:

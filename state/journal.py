@@ -3,7 +3,6 @@
 It stores a change as JSON text, and leaves its meaning to the engine.
 """
 
-import os
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -15,9 +14,11 @@ import msgspec
 from sluice.state import retention
 from sluice.state.database import Database
 from sluice.state.retention import storable
+from sluice.state.rows import FileRows
 
 _PAGE_ROWS = 10_000
 _ADD = "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?)"
+_EDITS = "FROM changes INDEXED BY edits_by_crc WHERE id IS NULL"
 _ROWS = msgspec.json.Decoder(list[tuple[int, int, int, msgspec.Raw]])
 
 
@@ -40,6 +41,8 @@ class Journal:
         self.requests = retention.KeptRequests(self.database)
         self.waiting = retention.WaitingLabels(self.database)
         self.rejected = retention.RejectedMessages(self.database)
+        self.rows = FileRows(self.database)
+        self._rewritten: int | None = None  # the last removal that the file was rewritten without
         self.totals = self._draft = self._read_totals()
 
     @contextmanager
@@ -75,18 +78,15 @@ class Journal:
 
     def fill_in_wordings(self, wording_of: Callable[[str], int]) -> None:
         """Work out, from its body, each wording that a migration left out."""
-        try:
-            for table in ("changes", "requests"):
-                rows = self._run(f"SELECT rowid, body FROM {table} WHERE wording IS NULL")
-                wordings = [(wording_of(body), number) for number, body in rows]
-                self.database.run_each(f"UPDATE {table} SET wording = ? WHERE rowid = ?", wordings)
-        except ValueError as error:
-            raise self.database.damaged(error) from None
+        rows = self._run("SELECT version, body FROM changes WHERE wording IS NULL")
+        wordings = [(wording_of(body), version) for version, body in rows]
+        self.database.run_each("UPDATE changes SET wording = ? WHERE version = ?", wordings)
 
     def remove_example(self, version: int, id: str) -> None:
         self._run(
             "INSERT INTO removals SELECT ?, version, id FROM changes WHERE id = ?", version, id
         )
+        self._run("REPLACE INTO earlier_wordings SELECT id, wording FROM changes WHERE id = ?", id)
         self._run("DELETE FROM changes WHERE id = ?", id)
         self._draft.examples -= 1
         self._draft.last_removal = version
@@ -97,24 +97,29 @@ class Journal:
         self._run("UPDATE changes SET crc = ?, body = ? WHERE version = ?", _crc(body), body, added)
         self._draft.last_removal = version
 
-    def erase_traces(self, id: str, words: list[str], wordings: list[int]) -> None:
-        """Drop what else is kept of a retracted utterance: by its id, and by its words."""
-        erased = self.requests.erase(id, wordings) | self.rejected.erase(id, words)
-        if self.waiting.take(id) or erased:
-            self._draft.unscrubbed = 1
+    def erase_traces(self, id: str) -> None:
+        """Drop what else is kept of a removed example: by its id, and by the words it ever had."""
+        rows = self._run("SELECT wording FROM earlier_wordings WHERE id = ?", id)
+        self._run("DELETE FROM earlier_wordings WHERE id = ?", id)
+        for retained in (self.requests, self.waiting, self.rejected):
+            if retained.erase(id, [wording for (wording,) in rows]):
+                self._draft.unscrubbed, self._rewritten = 1, None
 
-    def reject(self, rejection: retention.Rejection, words: str) -> None:
+    def reject(self, rejection: retention.Rejection, wordings: list[int]) -> None:
         self._draft.rejected += 1
-        self.rejected.add(self._draft.rejected, rejection, words)
+        self.rejected.add(self._draft.rejected, rejection, wordings)
 
     def forget_removals(self, version: int) -> None:
         """Drop the removals that a checkpoint at this version has taken in."""
-        if self._run("DELETE FROM removals WHERE version <= ? RETURNING 1", version):
-            self._draft.forgotten = version
+        if self.database.delete("DELETE FROM removals WHERE version <= ?", version):
+            self._draft.forgotten, self._rewritten = version, None
 
-    def scrub(self) -> None:
+    def scrub(self, scratch: Path | None) -> None:
         """Erase deleted text from the file and its log. Call it outside a transaction."""
-        if self.database.scrub():
+        if self._rewritten != self.totals.last_removal:  # Else only a reader was in the way.
+            self.database.rewrite(scratch)
+            self._rewritten = self.totals.last_removal
+        if self.database.empty_log():
             with self.transaction():
                 self._draft.unscrubbed = len(self._run("SELECT 1 FROM removals LIMIT 1"))
 
@@ -124,12 +129,30 @@ class Journal:
         rows = self._run("SELECT body FROM changes WHERE id = ?", id)
         return rows[0][0] if rows else None
 
-    def example_ids(self, prefix: str) -> list[str]:
-        rows = self._run("SELECT id FROM changes WHERE substr(id, 1, ?) = ?", len(prefix), prefix)
-        return [id for (id,) in rows]
+    def version_of(self, id: str | None) -> int | None:
+        rows = self._run("SELECT version FROM changes WHERE id = ?", id)
+        return rows[0][0] if rows else None
 
-    def values_from(self, origin: str) -> list[tuple[int, str]]:
-        return self._run("SELECT version, body FROM changes WHERE origin = ?", origin)
+    def made_up_id(self, wording: int, ending: str, skipped: int) -> str | None:
+        rows = self._run(
+            "SELECT id FROM changes WHERE wording = ? AND id GLOB ? ORDER BY version LIMIT ?, 1",
+            *(wording, f"*{ending}", skipped),
+        )
+        return rows[0][0] if rows else None
+
+    def edits(self) -> list[tuple[int, str | None, str]]:
+        """The version, origin and body of each change that is no example, in order."""
+        return self._run(f"SELECT version, origin, body {_EDITS} ORDER BY version")
+
+    def last_edit_like(self, body: str) -> int:
+        """The version of the latest edit with this body that is no dataset's, or zero."""
+        condition = "AND crc = ? AND origin IS NULL AND body = ?"
+        return self._run(f"SELECT max(version) {_EDITS} {condition}", _crc(body), body)[0][0] or 0
+
+    def last_edit_with(self, key: str, after: int = 0) -> int:
+        """The version of the latest edit that has this key, or zero."""
+        condition = "AND version > ? AND json_type(body, '$.' || ?) NOT NULL"
+        return self._run(f"SELECT max(version) {_EDITS} {condition}", after, key)[0][0] or 0
 
     def search(self, query: str, words: str, limit: int, offset: int) -> list[str]:
         """Examples that hold these words, or have `query` as id or intent, the newest first."""
@@ -182,22 +205,8 @@ class Journal:
                 "REPLACE INTO positions VALUES (?, ?)", stream, msgspec.msgpack.encode(position)
             )
 
-    def file_key(self, path: Path) -> str:
-        """A short name for a file, which stays when it moves together with the state folder."""
-        path = path.resolve()
-        home = self.database.path.resolve().parent if self.database.path else "/"
-        places = os.fsencode(path), os.fsencode(os.path.relpath(path, home))
-        known = self._run("SELECT key, absolute, relative FROM files")
-        same = [key for key, absolute, _ in known if absolute == places[0]] or [
-            key
-            for key, absolute, relative in known
-            if relative == places[1] and not Path(os.fsdecode(absolute)).exists()
-        ]
-        key: str = same[0] if same else storable(path.name).replace("#", "_")
-        while not same and any(key == taken for taken, _, _ in known):
-            key += f"~{len(known)}"
-        self._run("REPLACE INTO files VALUES (?, ?, ?)", key, *places)
-        return key
+    def drop_position(self, stream: str) -> None:
+        self._run("DELETE FROM positions WHERE stream = ?", stream)
 
     def _read_totals(self) -> Totals:
         try:

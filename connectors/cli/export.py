@@ -37,9 +37,9 @@ def examples(folder: options.Folder) -> None:
     They come in the order of learning, so `sluice learn` reads them back to the same model.
     """
     from sluice.engine.schema.messages import to_wire
-    from sluice.engine.storage.changelog import Backlog, body_of
+    from sluice.engine.storage.changelog import body_of, contents
     from sluice.state.folder import StateFolder
 
-    for change in Backlog.of(StateFolder(folder)).changes():
-        sys.stdout.buffer.write(f"{body_of(to_wire(change))}\n".encode())
+    for message in contents(StateFolder(folder)):
+        sys.stdout.buffer.write(f"{body_of(to_wire(message))}\n".encode())
     sys.stdout.buffer.flush()

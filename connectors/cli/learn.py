@@ -16,15 +16,15 @@ def learn(
     state: Annotated[Path, Option(metavar="DIR", help="The state folder; made if missing.")],
     format: options.Format = None,
     prune: Annotated[
-        bool, Option("--prune", help="Retract the rows that are gone from an edited dataset.")
+        bool, Option("--prune", help="Retract the rows that are gone from an edited file.")
     ] = False,
     *,
     publishing: PublishOptions,
 ) -> None:
     """Learn from files, rebuild the CRF and exit.
 
-    JSON Lines resumes after what was read before. Any other format is a dataset, of which only
-    the edits are applied. Bad rows are named, the rest are kept, and the exit status is 1.
+    Of a file that was learnt before, only the new and the edited rows are applied. Bad rows are
+    named, the rest are kept, and the exit status is 1.
     """
     stopper = Stopper()
     from sluice.connectors.cli.endpoints import Reading

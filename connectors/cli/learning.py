@@ -12,7 +12,7 @@ from sluice.connectors.cli.run_options import PublishOptions
 from sluice.connectors.cli.signals import Stopper
 from sluice.connectors.cli.stderr import EFFECTS, counted, say, summary
 from sluice.connectors.files.datasets import DatasetSource
-from sluice.connectors.files.jsonl import FileSource
+from sluice.connectors.files.edited import EditedFileSource
 from sluice.connectors.lines import input_name
 from sluice.engine.runtime.engine import Engine
 from sluice.engine.runtime.trainer import train_here
@@ -99,15 +99,15 @@ def _learn_file(engine: Engine, file: str, reading: Reading, stopper: Stopper) -
         say(f"error: {error}")
         loop.tally["unreadable"] += 1
     tally = loop.tally + labelled.tally
-    if isinstance(source, DatasetSource):
+    if isinstance(source, DatasetSource | EditedFileSource):
         tally += source.tally
-        tally["labelled"] += source.tally["unchanged"] + source.tally["gazetteers"]
+        tally["labelled"] += source.tally["gazetteers"]
         if reading.prune and tally["rejected"]:
             say(f"{file}: nothing was pruned, because a bad row may be one that is still wanted")
-    elif isinstance(source, FileSource) and source.resumed and not tally["unlabelled"]:
+    elif reading.prune:
+        say(f'{file}: nothing was pruned, because a pipe is a stream; send {{"retract": ID}}')
+    if isinstance(source, EditedFileSource) and source.resumed and not tally["unlabelled"]:
         tally["labelled"] += 1
-    if reading.prune and not isinstance(source, DatasetSource):
-        say(f'{file}: nothing was pruned, because JSON Lines is a stream; send {{"retract": ID}}')
     if (done := summary(tally, _PHRASES)) or not tally["unreadable"]:
         say(f"{input_name(Path(file))}: {done or 'nothing new'}.")
     return tally

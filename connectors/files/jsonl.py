@@ -72,16 +72,14 @@ class FileSource(Source):
         self._file: OpenFile | None = None
 
     def open(self, positions: Positions) -> None:
+        self.resumed = False
         if position := Position.find(positions, self._stream):
             self._file = OpenFile.at(self._path, position.mark)
             self.resumed = self._file is not None
             if self.resumed:
                 log.info("%s: resuming after line %d", self._path, position.mark.line)
             else:
-                log.info(
-                    "%s: has changed, so it is a new stream; rows with no id count again",
-                    self._path,
-                )
+                log.info("%s: has changed, so it is read again for its edits", self._path)
         self._file = self._file or OpenFile(self._path)
 
     def poll(self, timeout: float) -> Batch | None:

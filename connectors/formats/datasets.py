@@ -59,7 +59,7 @@ def _records(
 ) -> Iterator[Record]:
     format = detect(path, format)
     if format == "jsonl":
-        return records_of(read_lines(path), input_name(path), f"file:{path}", as_request)
+        return records_of(read_lines(path), input_name(path), f"file:{path.name}", as_request)
     # Imported on demand, so that a command that reads JSON Lines pays for no other parser.
     module, function = READERS[format].split(":")
     read = getattr(import_module(f"{__package__}.{module}"), function)

@@ -1,6 +1,7 @@
 """Rasa's NLU protocol: POST /model/parse. See docs/rasa.md."""
 
 import asyncio
+import json
 import re
 from typing import Any
 
@@ -114,7 +115,7 @@ def _entity(slot: SlotValue) -> Reply:
         "entity": name,
         "start": slot.start,
         "end": slot.end,
-        "value": slot.value,
+        "value": json.loads(slot.value) if slot.json else slot.value,
         "confidence": slot.p,
         "confidence_entity": slot.p,
         "extractor": _EXTRACTOR,

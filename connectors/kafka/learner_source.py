@@ -1,7 +1,6 @@
 """The learner reads every partition itself, and keeps its place in the journal."""
 
 import logging
-from contextlib import suppress
 from typing import Any
 
 from kafka import KafkaConsumer, TopicPartition
@@ -14,18 +13,16 @@ from sluice.connectors.kafka.settings import Settings
 from sluice.connectors.kafka.source import Bookmarks, Offsets, TopicSource, stream_of
 from sluice.engine.runtime.engine import Engine
 from sluice.engine.runtime.threads import Ticker
-from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.messages import Amendment
-from sluice.engine.streaming.protocols import Batch, Positions, Record
+from sluice.engine.streaming.protocols import Batch, Positions
 from sluice.state.errors import SluiceError
 
 log = logging.getLogger(__name__)
 
 _MIRROR_SECONDS = 1.0
 _COMPACTED = (
-    "cannot come from a compacted topic, where Kafka keeps only the last record of each key, and "
-    "so would delete what it amends; send the whole example again under its key, or set the "
-    "topic's cleanup.policy to delete"
+    "is compacted, so Kafka will delete an example whose key an amendment shares; "
+    "send the whole example again instead, or give each amendment a key of its own"
 )
 
 
@@ -43,16 +40,17 @@ class LearnerSource(TopicSource):
         self._engine = engine
         self._group = f"{options.group or 'sluice'}-learner-{engine.identity}"
         self._mirror_is_behind = True
-        self._compacted: set[str] = set()  # the names of those streams
+        self._compacted: set[str] = set()  # topics, until each has been warned of
         self._first_ends: Offsets = {}
 
     def poll(self, timeout: float) -> Batch:
         records, positions = super().poll(timeout)
-        if not any(isinstance(record.message, Amendment) for record in records):
-            return Batch(records, positions)
-        with suppress(Unreachable):  # The records are in hand, so the last answer has to do.
-            self._find_compacted()
-        return Batch(list(map(self._if_lasting, records)), positions)
+        amended = {record.source for record in records if isinstance(record.message, Amendment)}
+        for name in [name for name in self._compacted if stream_of(name) in amended]:
+            self._compacted.remove(name)
+            log.warning("%s", warning := f"{self._address.name(name)}: {_COMPACTED}")
+            self._engine.note(f"compacted {name}", warning)
+        return Batch(records, positions)
 
     def has_caught_up(self) -> bool:
         """With the end that each partition had at its first fetch."""
@@ -71,7 +69,7 @@ class LearnerSource(TopicSource):
         return self._cluster.connect(Consumer, **config)
 
     def _begin(self, positions: Positions) -> None:
-        self._find_compacted()
+        self._compacted = self._cluster.compacted()
         starts: Bookmarks = {}
         for name, topic in self._topics.items():
             known_id, bookmarks = _stored(name, positions)
@@ -109,15 +107,6 @@ class LearnerSource(TopicSource):
             )
             for name in {partition.topic for partition in moved}
         }
-
-    def _find_compacted(self) -> None:
-        self._compacted = set(map(stream_of, self._cluster.compacted()))
-
-    def _if_lasting(self, record: Record) -> Record:
-        """To learn this amendment would hide, until the topic is read again, that it is unsafe."""
-        if isinstance(record.message, Amendment) and record.source in self._compacted:
-            return record._replace(message=MessageError("amend", _COMPACTED, record.message.id))
-        return record
 
     def _mirror(self) -> None:
         if not self._mirror_is_behind:

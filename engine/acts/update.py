@@ -154,6 +154,7 @@ class Updater:
         self.seen = Counts()  # how many examples have held each feature that can be pruned
         # How far each instance's steps have moved its own logits. Even columns are intents.
         self.shifts = Rows()
+        self.work = 0  # the features that have taken a step
         self._regressions = {
             family: Regression(family.weights, family.parameters.intercept, *adagrad)
             for family, adagrad in ((intents, INTENT_ADAGRAD), (items, ITEM_ADAGRAD))
@@ -245,6 +246,7 @@ class Updater:
             keys, values = _vector(vectors, place)
             x = shared if place == NO_VALUE else dict(enumerate(values.tolist()))
             shifts.append(learn_one(label, keys, x, error > 0) / error)
+            self.work += len(keys)
             columns.append(self._column(family, label))
         if key:
             self.shifts.add(np.full(len(columns), key), np.array(columns), np.array(shifts))

@@ -107,8 +107,9 @@ def pack(utterance: Request | Example, parameters: NbestParameters) -> bytes:
     context = pack_context(utterance.context)
     if not utterance.nbest:
         return assemble(to_glyphs(heard_texts(utterance)[0]), CERTAIN, context)
-    shares = hypothesis_shares(utterance.nbest, parameters)
-    glyphs = HYPOTHESIS_BREAK.join([to_glyphs(entry.text) for entry in utterance.nbest])
+    nbest, texts = utterance.nbest, heard_texts(utterance)
+    shares = hypothesis_shares(nbest[: len(texts)], parameters)
+    glyphs = HYPOTHESIS_BREAK.join(map(to_glyphs, texts))
     return assemble(glyphs, struct.pack(f"={len(shares)}d", *shares), context)
 
 

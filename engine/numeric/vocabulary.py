@@ -58,6 +58,9 @@ class Vocabulary:
         for number in numbers:
             supports[number] += amount
 
+    def count_in_use(self) -> int:
+        return int(np.count_nonzero(self.table["support"][self._reserved :]))
+
     def in_use(self) -> list[str]:
         used = np.flatnonzero(self.table["support"] > 0)
         return [self.names[number] for number in used if number >= self._reserved]

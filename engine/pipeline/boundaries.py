@@ -15,6 +15,7 @@ from sluice.engine.text import flags
 from sluice.engine.text.characters import LETTER
 from sluice.engine.text.tokenizer import hypothesis_tokens
 
+_LONGEST = 200  # tokens; a longer text is not cut, as each cut parses it again
 _LONG_CLAUSE = 4  # tokens; a shorter one after a pause must start as some example does
 
 
@@ -45,7 +46,7 @@ def find_boundaries(
     """Each run of joining words and each pause, unless these are an example's own words."""
     boundaries, at = [(0, 0, False, False, 0) for _ in range(0)], 1  # typed, though empty
     tokens = hypothesis_tokens(reading.utterance.words, hypothesis)
-    if scope == np.inf or len(tables.intents.labels) == RESERVED_INTENTS:
+    if scope == np.inf or len(tokens) > _LONGEST or len(tables.intents.labels) == RESERVED_INTENTS:
         return boundaries
     while at < len(tokens) and len(boundaries) < parameters.boundaries:
         after = at

@@ -1,5 +1,6 @@
 """Everything that a parse reads. The learner changes it in place; a snapshot holds a copy."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Self
@@ -30,6 +31,10 @@ def refusing_damage() -> Iterator[None]:
         yield
     except (LookupError, TypeError, ValueError, msgspec.MsgspecError) as error:
         raise StateError(f"the stored model is damaged ({error!r}); export it again") from error
+
+
+def json_key(slot: str, value: str | None) -> str:
+    return f"{value} {slot}"
 
 
 class Tables(NamedTuple):
@@ -74,6 +79,7 @@ class Model:
         self.slots = SlotModel(parameters.slots)
         self.word_counts = Counts()  # for abstention, and of the recogniser's insertions
         self.pins = Pins()
+        self.json_values = Counter[str]()  # by `json_key`, of values that were numbers or booleans
         self.fitted = Fitted()
 
     @property
@@ -113,6 +119,7 @@ class Model:
             "slots": self.slots.dump(),
             "word_counts": self.word_counts.dump(),
             "pins": self.pins.dump(),
+            "json_values": dict(self.json_values),
             "fitted": self.fitted.dump(),
         }
 
@@ -128,5 +135,6 @@ class Model:
         model.slots.restore(stored["slots"])
         model.word_counts.restore(stored["word_counts"])
         model.pins.restore(stored["pins"], len(model.intents.labels))
+        model.json_values.update(msgspec.convert(stored["json_values"], dict[str, int]))
         model.fitted = Fitted.load(stored["fitted"])
         return model

@@ -9,7 +9,7 @@ from sluice.engine.features.gazetteer import UNLISTED
 from sluice.engine.numeric.hashing import name_key
 from sluice.engine.numeric.jit import inline
 from sluice.engine.numeric.tables import Struct
-from sluice.engine.pipeline.model import Model
+from sluice.engine.pipeline.model import Model, json_key
 from sluice.engine.schema.dialogue_acts import read_item
 from sluice.engine.schema.messages import Request, heard_texts
 from sluice.engine.schema.results import ActScore, Alternative, IntentScore, Result, SlotValue
@@ -73,6 +73,14 @@ def result_of(answer: Answer, request: Request, model: Model, version: int) -> R
     ranked = sorted(starmap(ActScore, acts.items()), key=_BY_P, reverse=True) if acts else []
     best = None if abstains or intents[0].p < (model.settings.min_confidence or 0) else intents[0]
     return Result(request.id, version, texts[chosen], best, intents, slots, ranked, request.meta)
+
+
+def typed(result: Result, model: Model) -> Result:
+    """With each value marked that the examples gave as a number or a boolean."""
+    for at, slot in enumerate(result.slots if model.json_values else ()):
+        if json_key(slot.slot, slot.value) in model.json_values:
+            result.slots[at] = msgspec.structs.replace(slot, json=True)
+    return result
 
 
 def _spelt(found: FoundValue, texts: list[str], model: Model) -> str | None:

@@ -16,7 +16,7 @@ from sluice.engine.numeric.vocabulary import OUT_OF_SCOPE
 from sluice.engine.pipeline.joint import ANY_INTENT
 from sluice.engine.pipeline.kernel import box_model, understand
 from sluice.engine.pipeline.model import Model, Tables, refusing_damage
-from sluice.engine.pipeline.output import Boundary, Evidence, Parse, result_of
+from sluice.engine.pipeline.output import Boundary, Evidence, Parse, result_of, typed
 from sluice.engine.pipeline.parameters import DEFAULTS, Parameters, Ranking
 from sluice.engine.pipeline.segments import Piece, with_segments
 from sluice.engine.schema.messages import Request, heard_texts
@@ -121,10 +121,18 @@ class Parser:
     def _whole(self, request: Request, parse: Parse) -> tuple[Result, Evidence, list[Boundary]]:
         ((wordings, words), evidence, boundaries, answer), model = parse, self.model
         if not model.pins.by_wording or not (pin := model.pins.find(wordings, request)):
-            return result_of(answer, request, model, self.version), evidence, boundaries
+            return (
+                typed(result_of(answer, request, model, self.version), model),
+                evidence,
+                boundaries,
+            )
         # The models fill in only what the pin leaves unsaid, under the pin's intent.
         if pin.intent is not None and pin.intent != OUT_OF_SCOPE:
             [(*_, answer)] = self._understand(self._pack([request]), pin.intent)
         result = result_of(answer, request, model, self.version)
         words = [model.widen(heard_texts(request)[0], *word) for word in words]
-        return pin.overrule(result, request, words, model.intents.labels.names), evidence, []
+        return (
+            typed(pin.overrule(result, request, words, model.intents.labels.names), model),
+            evidence,
+            [],
+        )

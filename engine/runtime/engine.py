@@ -19,13 +19,13 @@ from sluice.engine.runtime.maintenance import Maintenance
 from sluice.engine.runtime.monitor import Clock, Monitor
 from sluice.engine.runtime.rebuild import Rebuilder
 from sluice.engine.runtime.recorder import Recorder
-from sluice.engine.runtime.review import read_kept, wording
+from sluice.engine.runtime.review import fill_in_wordings
 from sluice.engine.runtime.schedule import Schedule
 from sluice.engine.runtime.threads import Ticker
 from sluice.engine.runtime.trainer import ProcessTrainer, Trainer
 from sluice.engine.runtime.transaction import Writer
 from sluice.engine.schema.errors import MessageError
-from sluice.engine.schema.messages import Amendment, Message, said_text
+from sluice.engine.schema.messages import Amendment, Message
 from sluice.engine.schema.results import Result
 from sluice.engine.schema.validation import read_message, read_request
 from sluice.engine.storage.snapshot import Parsable, Snapshot, read_requests
@@ -54,13 +54,15 @@ class Engine(Reporter):
         keep_requests: timedelta | None = None,
         schedule: Schedule | None = _DEFAULT_SCHEDULE,
         trainer: Trainer | None = None,
-        clock: Clock = time.time,
+        clock: Clock | None = None,
     ) -> None:
         """Open or create a state folder; with none, nothing is kept on disk.
 
         `keep_requests` stores requests for that long, so that `amend` can label them later.
         With no `schedule`, rebuilds and checkpoints wait for `rebuild` and `close`.
+        A `clock` stands in for both the time of day and the passing of time.
         """
+        stopwatch, clock = clock or time.monotonic, clock or time.time
         folder = None if state is None else StateFolder(Path(state))
         keep_seconds = None if keep_requests is None else keep_requests.total_seconds()
         with ExitStack() as opened:
@@ -73,13 +75,15 @@ class Engine(Reporter):
             super().__init__()
             self._model = model = LiveModel(folder, journal)
             with journal.transaction():
-                journal.fill_in_wordings(lambda body: wording(said_text(read_kept(body))))
+                fill_in_wordings(journal)
             opened.callback(model.close)
             last = (folder and load_activity(folder)) or Status()
             self._monitor = monitor = Monitor(last, clock)
             self._writer = writer = Writer(model, monitor, clock, keep_seconds)
-            self._rebuilder = Rebuilder(model, monitor, trainer or ProcessTrainer(), clock, last)
-            self._maintenance = Maintenance(model, writer, self._rebuilder, schedule)
+            self._rebuilder = Rebuilder(
+                model, monitor, trainer or ProcessTrainer(), clock, stopwatch, last
+            )
+            self._maintenance = Maintenance(model, writer, self._rebuilder, schedule, stopwatch)
             self.archive, self.files = Archive(writer), FileIndex(writer)
             self.identity = journal.totals.identity  # tells this state folder from any other
             self._is_running = True
@@ -126,6 +130,7 @@ class Engine(Reporter):
 
     def rebuild(self) -> None:
         """Wait for a CRF over everything learnt so far. Raises RebuildError."""
+        self._model.check_process()
         self._writer.flush()
         self._rebuilder.rebuild()
         self._report()
@@ -147,7 +152,10 @@ class Engine(Reporter):
     def status(self) -> Status:
         """Takes no lock, so it never waits."""
         model, monitor, rebuilder = self._model, self._monitor, self._rebuilder
-        totals = model.journal.totals
+        model.check_process()
+        totals, notes = model.journal.totals, self._notes.copy()
+        if unkept := self._writer.unkept:
+            notes["requests"] = f"{unkept:,} were answered but not kept, as the journal was stalled"
         return Status(
             version=totals.version,
             examples=totals.examples,
@@ -166,7 +174,7 @@ class Engine(Reporter):
             crf_built_at=rebuilder.built_at,
             relearn_pending=model.needs_relearning(),
             lag=self._lag.copy(),
-            notes=self._notes.copy(),
+            notes=notes,
             rejections=list(self._writer.rejections),
         )
 
@@ -187,16 +195,19 @@ class Engine(Reporter):
 
     def sync(self) -> None:
         """Make what is journalled survive a power cut now, and not only within a second."""
+        self._model.check_process()
         self._model.journal.sync()
 
     def tick(self) -> None:
         """Do at once what the background does every tick. This is for a clock that is not real."""
+        self._model.check_process()
         self._maintenance.tick()
         self._report()
 
     def close(self) -> None:
         """Stop any rebuild, save a checkpoint, and let go of the folder."""
-        self._opened.close()
+        if not self._model.is_forked:
+            self._opened.close()
 
     def __enter__(self) -> Self:
         return self

@@ -1,15 +1,16 @@
 """What the journal knows of the files that it has learnt. It is `Engine.files`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
+from sluice.engine.runtime import rereading
 from sluice.engine.runtime.recorder import Recorder
+from sluice.engine.runtime.redundancy import Form, change_of, forms_in
 from sluice.engine.runtime.transaction import Writer
 from sluice.engine.schema.limits import message_sized
 from sluice.engine.schema.messages import ValueChange
 from sluice.engine.storage.changelog import read_values
-
-Form = tuple[str, str, str]  # a category, a value, and one way to say it
+from sluice.engine.streaming.protocols import Record
 
 
 class FileIndex:
@@ -18,11 +19,37 @@ class FileIndex:
 
     def register(self, path: Path) -> str:
         """The key under which the journal keeps a file's position and scopes its ids."""
-        return self._writer.commit(lambda recorder: recorder.journal.file_key(path))
+        return self._writer.commit(lambda recorder: recorder.journal.rows.key_of(path))
 
-    def ids(self, prefix: str) -> list[str]:
+    def start_over(self, key: str) -> None:
+        """Get ready to read a file from its start. The rows that it had before then do nothing."""
+
+        def start_over(recorder: Recorder) -> None:
+            recorder.journal.rows.start_over(key)
+            recorder.journal.drop_position(f"file:{key}")
+
+        self._writer.commit(start_over)
+
+    def lacks_rows(self, key: str) -> bool:
+        """Whether it was read before the journal kept rows, and so needs `remember`."""
         with self._writer.reading() as journal:
-            return journal.example_ids(prefix)
+            return f"rowless:file:{key}" in journal.positions()
+
+    def remember(self, key: str, records: Iterable[Record], *, were_read: bool) -> None:
+        def remember(recorder: Recorder) -> None:
+            for record in records:
+                rereading.remember(record, recorder.journal, was_read=were_read)
+            recorder.journal.drop_position(f"rowless:file:{key}")
+
+        self._writer.commit(remember)
+
+    def gone(self, key: str) -> list[str]:
+        """The ids of the held examples that a file, now read to its end, no longer has."""
+        with self._writer.reading() as journal:
+            return journal.rows.gone(key)
+
+    def finish(self, key: str) -> None:
+        self._writer.commit(lambda recorder: recorder.journal.rows.drop_unseen(key))
 
     def revise_values(self, key: str, changes: list[ValueChange], prune: bool) -> tuple[int, int]:
         """Make a dataset's gazetteer current, and count its values that are new and that are gone.
@@ -30,33 +57,20 @@ class FileIndex:
         What it supplied before is not supplied again, so a removal since then stands. `prune`
         takes what is gone out of those earlier changes, as if it had never been there.
         """
-        listed = dict.fromkeys(form for change in changes for form in _forms(change))
+        listed = dict.fromkeys(form for change in changes for form in forms_in(change))
 
         def revise(recorder: Recorder) -> tuple[int, int]:
             supplied: set[Form] = set()
-            for version, body in recorder.journal.values_from(key):
-                forms = list(_forms(read_values(body)))
-                supplied.update(forms)
+            copied: set[Form] = set()  # as by `sluice examples`, which does not say from where
+            for version, origin, body in recorder.journal.edits():
+                forms = list(forms_in(read_values(body))) if origin in (key, None) else []
+                (supplied if origin else copied).update(forms)
                 staying = [form for form in forms if form in listed]
-                if prune and len(staying) < len(forms):
-                    recorder.revise_values(key, _change(staying), version)
-            new = {form[:2] for form in listed if form not in supplied}
+                if prune and origin and len(staying) < len(forms):
+                    recorder.revise_values(key, change_of(staying), version)
+            new = {form[:2] for form in listed if form not in supplied and form not in copied}
             for part in message_sized(form for form in listed if form[:2] in new):
-                recorder.revise_values(key, _change(part))
+                recorder.revise_values(key, change_of(part))
             return len(new), len({form[:2] for form in supplied if form not in listed})
 
         return self._writer.commit(revise)
-
-
-def _forms(change: ValueChange) -> Iterator[Form]:
-    for category, values in change.values.items():
-        for value, forms in values.items():
-            yield from ((category, value, form) for form in forms or (value,))
-
-
-def _change(forms: list[Form]) -> ValueChange:
-    values: dict[str, dict[str, tuple[str, ...]]] = {}
-    for category, value, form in forms:
-        known = values.setdefault(category, {})
-        known[value] = (*known.get(value, ()), form)
-    return ValueChange(values)

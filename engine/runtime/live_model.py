@@ -6,22 +6,24 @@ An engine has six locks. A thread that holds one may take only those after it:
 2. `Rebuilder._running`, for a whole rebuild.
 3. `LiveModel._saving`, while a checkpoint is copied and written.
 4. `LiveModel._writing`, which gives one thread the journal and the right to change the model.
-5. `LiveModel._reading`, for one example or a few requests. It is all that a parse waits for.
+5. `LiveModel._reading`, for one small change or a few requests. It is all that a parse waits for.
 6. `Maintenance._reporting`, while the status file is written.
 """
 
+import os
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TypeVar
 
 from sluice.engine.evaluation.scorecard import as_heard, is_right
-from sluice.engine.pipeline.model import Fitted
+from sluice.engine.pipeline.model import Fitted, Model
 from sluice.engine.pipeline.parameters import DEFAULTS
 from sluice.engine.pipeline.parser import Parser
 from sluice.engine.runtime.threads import FairLock
-from sluice.engine.schema.messages import Example, Request
+from sluice.engine.schema.messages import Example, Request, size_of
 from sluice.engine.schema.results import Result
 from sluice.engine.storage.changelog import Backlog, Step, replay
 from sluice.engine.storage.checkpoint import Checkpoint, Stamp, had_crf, relearn, resume
@@ -30,12 +32,23 @@ from sluice.state.errors import StateError
 from sluice.state.folder import StateFolder
 from sluice.state.journal import Journal
 
-_REQUESTS_A_TURN = 64
+_REQUESTS_A_TURN, _CHARACTERS_A_TURN = 64, 16_384
+_LARGE = 12_000  # the size of a change that may take 20 ms, for which parses then do not wait
 # A relearnt model catches up beside the loop, and stops it only for the last few changes.
 _LAST_CHANGES = 32
 _CATCH_UP_ROUNDS = 20
 
 T = TypeVar("T")
+
+_OPEN: "weakref.WeakSet[LiveModel]" = weakref.WeakSet()
+
+
+def _disown_all() -> None:
+    for model in _OPEN:
+        model.disown()
+
+
+os.register_at_fork(after_in_child=_disown_all)
 
 
 class LiveModel:
@@ -45,6 +58,9 @@ class LiveModel:
         self._writing, self._reading, self._saving = FairLock(), FairLock(), threading.Lock()
         self._is_learning = self._is_spoilt = self._is_closed = False
         self._saved: Stamp | None = None
+        self._stand_in: Parser | None = None  # answers while a large change is learnt
+        self.is_forked = False
+        _OPEN.add(self)
         start = time.thread_time()
         with journal.transaction():
             if resumed := resume(folder, journal):
@@ -61,7 +77,11 @@ class LiveModel:
 
     def answer(self, requests: Sequence[Request], *, counted: bool = True) -> list[Result]:
         def take_turn(parser: Parser) -> list[Result]:
-            turn = requests[len(results) : len(results) + _REQUESTS_A_TURN]
+            turn, size = [], 0
+            for request in requests[len(results) : len(results) + _REQUESTS_A_TURN]:
+                turn.append(request)
+                if len(requests) > 1 and (size := size + size_of(request)) >= _CHARACTERS_A_TURN:
+                    break
             self.answered += len(turn) * counted
             return parser.parse_many(turn)
 
@@ -71,16 +91,18 @@ class LiveModel:
         return results
 
     def read(self, use: Callable[[Parser], T]) -> T:
+        self.check_process()
         while True:
             with self._reading:
                 if not self._is_spoilt:
-                    return use(self._learner.parser)
+                    return use(self._stand_in or self._learner.parser)
             with self.writing():
                 pass
 
     @contextmanager
     def holding(self) -> Iterator[Journal]:
         """The journal alone."""
+        self.check_process()
         with self._writing:
             if self._is_closed:
                 raise StateError("this engine is closed; open a new one")
@@ -94,6 +116,25 @@ class LiveModel:
                 self._restore()
             yield journal
 
+    @property
+    def current(self) -> Model:
+        """For a caller that is `writing`."""
+        return self._learner.model
+
+    def check_process(self) -> None:
+        if self.is_forked:
+            raise StateError(
+                "this engine was opened before the process forked, and only the parent can use it; "
+                "open it in one worker after the fork, or parse with a Snapshot"
+            )
+
+    def disown(self) -> None:
+        """A child has the locks as they were, but no threads, and no right to the files."""
+        self.is_forked = True
+        self.journal.database.disown()
+        if self.folder is not None:
+            self.folder.disown()
+
     def is_busy(self) -> bool:
         return self._writing.owner is not None
 
@@ -104,16 +145,36 @@ class LiveModel:
         """Take the steps, and tell if each example was already right. The caller is `writing`."""
         start, learner, were_right = time.thread_time(), self._learner, []
         self._is_learning = True
-        for step in steps:
-            if isinstance(step.change, Example):
-                with self._reading:
+        with self._reading_meanwhile(any(map(self._is_large, steps))) as lock:
+            for step in steps:
+                if isinstance(step.change, Example):  # Only this thread could change the model.
                     result = learner.parser.parse(as_heard(step.change))
-                were_right.append(is_right(step.change, result))
-            with self._reading:
-                step.apply(learner)
+                    were_right.append(is_right(step.change, result))
+                with lock:
+                    step.apply(learner)
         self._is_learning = False
         self.unsaved_seconds += time.thread_time() - start
         return were_right
+
+    def _is_large(self, step: Step) -> bool:
+        size = 0 if step.change is None else size_of(step.change)
+        return max(size, self._learner.size_of(step.forget)) >= _LARGE
+
+    @contextmanager
+    def _reading_meanwhile(self, from_copy: bool) -> Iterator[AbstractContextManager[object]]:
+        """The lock to hold for each change. With a copy to answer from, there is none."""
+        if not from_copy:
+            yield self._reading
+            return
+        copy = Parser.load(self._learner.parser.dump())
+        try:
+            with self._reading:
+                self._stand_in = copy
+            yield nullcontext()
+            self._is_learning = False
+        finally:
+            self._is_spoilt |= self._is_learning
+            self._stand_in = None
 
     def abort(self) -> None:
         """After a failed transaction, nothing answers from a model that differs from the journal.
@@ -173,7 +234,7 @@ class LiveModel:
                 saved = self._saved if self.folder else self._stamp()
                 with journal.transaction():
                     journal.forget_removals(saved.crf_version if saved else 0)
-                journal.scrub()
+                journal.scrub(self.folder.scratch if self.folder else None)
 
     def close(self) -> None:
         with self._writing:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import msgspec
 
 from sluice.engine.runtime.live_model import LiveModel
+from sluice.engine.runtime.monitor import Clock
 from sluice.engine.runtime.rebuild import Rebuilder
 from sluice.engine.runtime.recorder import Recorder
 from sluice.engine.runtime.schedule import Schedule
@@ -19,10 +20,15 @@ class Maintenance:
     """It has no thread of its own. Whoever keeps the time calls `tick` and `report`."""
 
     def __init__(
-        self, model: LiveModel, writer: Writer, rebuilder: Rebuilder, schedule: Schedule | None
+        self,
+        model: LiveModel,
+        writer: Writer,
+        rebuilder: Rebuilder,
+        schedule: Schedule | None,
+        stopwatch: Clock,
     ) -> None:
         self._model, self._writer, self._rebuilder = model, writer, rebuilder
-        self._schedule, self._clock = schedule, writer.clock
+        self._schedule, self._clock = schedule, stopwatch
         self._saved_at = self._wiped_at = self._clock()
         self._saving_took, self._log_holds_expired = 0.0, False
         self._synced = model.journal.totals.version

@@ -22,13 +22,20 @@ log = logging.getLogger(__name__)
 
 class Rebuilder:
     def __init__(
-        self, model: LiveModel, monitor: Monitor, trainer: Trainer, clock: Clock, last: Status
+        self,
+        model: LiveModel,
+        monitor: Monitor,
+        trainer: Trainer,
+        clock: Clock,
+        stopwatch: Clock,
+        last: Status,
     ) -> None:
         """It goes on from the figures of the last process."""
         self.listeners: list[Callable[[], None]] = []
         self.count, self.error = last.rebuilds, last.rebuild_error
         self.built_at, self.seconds = last.crf_built_at, last.rebuild_seconds
         self._model, self._monitor, self._trainer, self._clock = model, monitor, trainer, clock
+        self._stopwatch = stopwatch
         self._running = threading.Lock()
         self._closed, self._cancel_scheduled = threading.Event(), threading.Event()
         self._scheduled = threading.Thread()
@@ -42,8 +49,7 @@ class Rebuilder:
     def rebuild(self) -> None:
         """Return once everything journalled so far is rebuilt and saved."""
         wanted = self._model.journal.totals.version
-        if self._scheduled_at < wanted:
-            self._cancel_scheduled.set()
+        self._cancel_scheduled.set()  # It has low priority, and only root could raise that.
         with suppress(RebuildError):  # A trainer that was killed deserves a second chance.
             return self._bring_to(wanted, self._closed)
         return self._bring_to(wanted, self._closed)
@@ -53,9 +59,9 @@ class Rebuilder:
         if version == fitted or self.is_busy():
             return
         if (since := self._waiting_since) is None:
-            since = self._waiting_since = self._clock()
+            since = self._waiting_since = self._stopwatch()
         urgent = self._model.needs_relearning() or self._monitor.drifts > self._drifts_seen
-        waited = self._clock() - since
+        waited = self._stopwatch() - since
         pending = Pending(version - fitted, fitted, waited, self.seconds, urgent, self._failures)
         if schedule.rebuild_is_due(pending):
             self._cancel_scheduled.clear()
@@ -93,7 +99,7 @@ class Rebuilder:
                         log.warning("after a rebuild: %s", error)
 
     def _attempt(self, cancelled: threading.Event) -> None:
-        start, drifts = self._clock(), self._monitor.drifts
+        start, drifts = self._stopwatch(), self._monitor.drifts
         try:
             self._train_and_swap(cancelled)
         except Exception as error:  # Whatever went wrong, the old models serve on.
@@ -105,12 +111,16 @@ class Rebuilder:
             self._waiting_since = None
         self._failures, self._drifts_seen, self.error = 0, drifts, None
         self.built_at = self._clock()
-        self.seconds, self.count = self.built_at - start, self.count + 1
+        self.seconds, self.count = self._stopwatch() - start, self.count + 1
 
     def _train_and_swap(self, cancelled: threading.Event) -> None:
         model, backlog = self._model, self._model.whole_journal()
         # A removal in the backlog may be a moment ahead of the writer's own totals.
-        job = Job(backlog, backlog.last_removal > model.crf_version or model.needs_relearning())
+        job = Job(
+            backlog,
+            backlog.last_removal > model.crf_version or model.needs_relearning(),
+            is_awaited=cancelled is self._closed,
+        )
         scratch = model.folder.scratch if model.folder else None
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             document = self._trainer(job, Path(folder), cancelled)

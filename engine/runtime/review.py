@@ -6,13 +6,24 @@ import re
 import msgspec
 
 from sluice.engine.numeric.namespaces import NO_WORDS
-from sluice.engine.schema.messages import Request
+from sluice.engine.schema.messages import Amendment, Example, Request, said_text
 from sluice.engine.schema.results import ITEM_THRESHOLD, Result
-from sluice.engine.text.normalize import fold
 from sluice.engine.text.tokenizer import wording_of
+from sluice.state.journal import Journal
+from sluice.state.retention import storable
 
 read_kept = msgspec.json.Decoder(Request).decode
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])+')
+# What lies between line ends or msgpack's own bytes, between quotes, and between any separators.
+_PIECES = [
+    re.compile(pattern)
+    for pattern in (
+        r"[^\x00-\x1f\ufffd]+",
+        r'(?:[^"\\]|\\.)+',
+        r"(?<=\s').*?(?='(?!\w))",
+        r'[^"\x00-\x1f,:;|=\[\]{}]+',
+    )
+]
 
 
 class ReviewItem(msgspec.Struct, frozen=True):
@@ -29,9 +40,33 @@ def wording(text: str) -> int:
     return 0 if key == NO_WORDS else key
 
 
-def words_in_record(raw: str) -> str:
-    """A record that may not even be JSON, spelt so that folded texts are found in it."""
-    return fold(_JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), raw))
+def wordings_in(utterance: Request | Example) -> list[int]:
+    """That of what was said comes first."""
+    texts = [said_text(utterance), *(entry.text for entry in utterance.nbest or ())]
+    return list(dict.fromkeys(map(wording, dict.fromkeys(texts))))
+
+
+def wordings_in_amendment(amendment: Amendment) -> list[int]:
+    return wordings_in(msgspec.convert(amendment.keys, Request))
+
+
+def wordings_in_record(raw: str) -> list[int]:
+    """Of each line, string and cell in a record, which may not even be JSON."""
+    texts = [piece for pattern in _PIECES for piece in pattern.findall(raw)]
+    texts = [_JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), t) for t in texts]
+    return list(dict.fromkeys([0, *map(wording, dict.fromkeys(map(storable, texts)))]))
+
+
+def fill_in_wordings(journal: Journal) -> None:
+    """Those that a migration left out."""
+    read_amendment = msgspec.json.Decoder(Amendment).decode
+    try:
+        journal.fill_in_wordings(lambda body: wording(said_text(read_kept(body))))
+        journal.requests.fill_in_wordings(lambda body: wordings_in(read_kept(body)))
+        journal.waiting.fill_in_wordings(lambda body: wordings_in_amendment(read_amendment(body)))
+        journal.rejected.fill_in_wordings(wordings_in_record)
+    except ValueError as error:
+        raise journal.database.damaged(error) from None
 
 
 def certainty(result: Result) -> float:

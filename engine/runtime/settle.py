@@ -5,6 +5,8 @@ import math
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
 
+from msgspec.structs import replace
+
 from sluice.engine.runtime.recorder import Recorder
 from sluice.engine.schema.errors import MessageError
 from sluice.engine.schema.messages import Change, Example, Request
@@ -25,7 +27,7 @@ def settle(
                 opened.enter_context(journal.transaction())
                 recorder = recorders[scope] = Recorder(journal, now=0, keep_seconds=1)
             if isinstance(record.message, Request):
-                recorder.keep([(record.message, 0.0)])
+                recorder.keep([(replace(record.message, meta=None), 0.0)])
             else:
                 recorder.record(record)
             for version, forget, change in recorder.steps:

@@ -7,19 +7,23 @@ from functools import partial
 from itertools import groupby
 from typing import NamedTuple, TypeVar, cast
 
+import msgspec
+
+from sluice.engine.runtime.admission import Admission
 from sluice.engine.runtime.live_model import LiveModel
 from sluice.engine.runtime.monitor import Clock, Monitor
 from sluice.engine.runtime.recorder import Kept, Recorder
 from sluice.engine.runtime.review import certainty
-from sluice.engine.schema.messages import Request
+from sluice.engine.schema.messages import Request, size_of
 from sluice.engine.schema.results import Result
 from sluice.engine.storage.status import RECENT_REJECTIONS
 from sluice.engine.streaming.protocols import Batch, Deliver, Outcome, Positions, Record
 from sluice.state.journal import Journal
 
-# Past these, a stream waits for the journal, and a lone parse is answered but not kept.
+# Past these, a stream waits for the journal, and any other request is answered but not kept.
 _MAX_UNSAVED_BATCHES = 100
-_MAX_UNSAVED_PARSES = 100_000
+_MAX_UNSAVED_BYTES = 64 * 1024 * 1024
+_BYTES_A_REQUEST = 500  # beside its words
 
 T = TypeVar("T")
 
@@ -27,6 +31,7 @@ T = TypeVar("T")
 class _Answered(NamedTuple):
     to_keep: Sequence[Kept]
     positions: Positions
+    size: int  # in bytes, with all those before it
 
 
 class Writer:
@@ -35,6 +40,7 @@ class Writer:
     ) -> None:
         self.clock = clock
         self.rejections = model.journal.rejected.latest(RECENT_REJECTIONS)
+        self.unkept = 0  # requests that came while the journal was stalled
         self._model, self._monitor, self._keep_seconds = model, monitor, keep_seconds
         self._were_right: list[bool] = []  # the examples of the transaction in hand
         # Requests change no model, so they need not wait for the journal. What they leave to be
@@ -55,7 +61,9 @@ class Writer:
             try:
                 with journal.transaction():
                     # 1. Write what earlier requests left to be written.
-                    recorder = Recorder(journal, self.clock(), self._keep_seconds)
+                    recorder = Recorder(
+                        journal, self.clock(), self._keep_seconds, Admission(self._model.current)
+                    )
                     recorder.keep([pair for answered in unsaved for pair in answered.to_keep])
                     for answered in unsaved:
                         journal.save_positions(answered.positions)
@@ -76,7 +84,7 @@ class Writer:
                 for _ in unsaved if is_committed or journal.totals.version > version else ():
                     self._unsaved.popleft()
             self._monitor.observe(self._were_right)
-            if recorder.rejected or journal.totals.unscrubbed:
+            if recorder.rejected or journal.totals.unscrubbed or recorder.has_expired:
                 self.rejections = journal.rejected.latest(RECENT_REJECTIONS)
         return outcome
 
@@ -87,8 +95,7 @@ class Writer:
         results = self._model.answer(requests)
         if deliver is not None:
             deliver(results)
-        if (to_keep := self._to_keep(requests, results)) or batch.positions:
-            self._unsaved.append(_Answered(to_keep, batch.positions))
+        self._save_later(self._to_keep(requests, results), batch.positions)
         is_behind = len(self._unsaved) > _MAX_UNSAVED_BATCHES
         if batch.positions and (is_behind or not requests or not self._model.is_busy()):
             self.flush()
@@ -96,8 +103,8 @@ class Writer:
 
     def parse(self, request: Request) -> Result:
         [result] = self._model.answer([request])
-        if self._keep_seconds is not None and len(self._unsaved) < _MAX_UNSAVED_PARSES:
-            self._unsaved.append(_Answered([(request, certainty(result))], {}))
+        if self._keep_seconds is not None:
+            self._save_later(self._to_keep([request], [result]), {})
         return result
 
     def flush(self) -> None:
@@ -110,6 +117,17 @@ class Writer:
         self.flush()
         with self._model.holding() as journal:
             yield journal
+
+    def _save_later(self, to_keep: list[Kept], positions: Positions) -> None:
+        try:
+            before, size = self._unsaved[0].size, self._unsaved[-1].size
+        except IndexError:  # Another thread may empty it at any moment.
+            before = size = 0
+        if positions or (to_keep and size - before < _MAX_UNSAVED_BYTES):
+            size += sum(_BYTES_A_REQUEST + size_of(request) for request, _ in to_keep)
+            self._unsaved.append(_Answered(to_keep, positions, size))
+        else:
+            self.unkept += len(to_keep)
 
     def _record(self, records: Sequence[Record], recorder: Recorder) -> list[Outcome]:
         outcomes: list[Outcome] = []
@@ -130,7 +148,9 @@ class Writer:
     def _to_keep(self, requests: list[Request], results: list[Result]) -> list[Kept]:
         if self._keep_seconds is None:
             return []
-        return list(zip(requests, map(certainty, results), strict=True))
+        # `meta` is only ever echoed, so it is not stored.
+        bare = (r if r.meta is None else msgspec.structs.replace(r, meta=None) for r in requests)
+        return list(zip(bare, map(certainty, results), strict=True))
 
 
 def _nothing(recorder: Recorder) -> None: ...

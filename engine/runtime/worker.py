@@ -1,4 +1,4 @@
-"""The trainer's process: `python -m sluice.engine.runtime.worker PARENT_PID SCRATCH`.
+"""The trainer's process: `python -m sluice.engine.runtime.worker PARENT SCRATCH NICENESS`.
 
 It reads one job from standard input and writes the result to standard output.
 """
@@ -11,12 +11,11 @@ import threading
 import time
 from pathlib import Path
 
-_NICENESS = 10
 _PR_SET_PDEATHSIG = 1
 
 
-def main(parent: int, scratch: Path) -> None:
-    os.nice(_NICENESS)
+def main(parent: int, scratch: Path, niceness: int) -> None:
+    os.nice(niceness)
     _die_with(parent)
     result = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must stay out of the result.
@@ -47,4 +46,4 @@ def _die_with(parent: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), Path(sys.argv[2]))
+    main(int(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]))

@@ -24,7 +24,7 @@ T = TypeVar("T")
 SILENCE = (Hypothesis(""),)
 _ROUNDED_ONE = 1.001  # Recognisers that sum in single precision report a little over 1.
 
-
+_JSON_SCALAR = re.compile(r"true|false|-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]+)?(?:e[-+][0-9]{1,2})?")
 _LANGUAGE_TAG = re.compile(r"[A-Za-z]{2,3}(?:[-_][A-Za-z0-9]{2,8}){0,3}")
 
 
@@ -228,11 +228,13 @@ def _slot(entry: object) -> Slot:
     name = read_name(entry.get("slot"), ".slot")
     value = _value(entry.get("value"), ".value", limits.MAX_CHARACTERS) or None
     start, end = entry.get("start"), entry.get("end")
+    is_json = not isinstance(entry.get("value"), str) or entry.get("json") is True
+    is_json &= value is not None and _JSON_SCALAR.fullmatch(value) is not None
     if start is not None or end is not None:
-        return Slot(name, _offset(start, ".start"), _offset(end, ".end"), value)
+        return Slot(name, _offset(start, ".start"), _offset(end, ".end"), value, is_json)
     if value is None:
         raise MessageError("", f'slot {shown(name)} needs "start" and "end", a "value", or both')
-    return Slot(name, value=value)
+    return Slot(name, value=value, json=is_json)
 
 
 def read_slots(value: object) -> tuple[Slot, ...]:
@@ -262,7 +264,7 @@ def check_spans(slots: Sequence[Slot], text: str | None) -> None:
 
 def _forms(value: object) -> tuple[str, ...]:
     entries = value if isinstance(value, list | tuple | set | frozenset) else (value,)
-    forms = dict.fromkeys([_value(entry, "") for entry in entries])
+    forms = dict.fromkeys(_value(entry, "") for entry in entries)  # lets other threads run
     forms.pop("", None)
     return tuple(sorted(forms) if isinstance(value, set | frozenset) else forms)
 

@@ -14,6 +14,10 @@ MAX_HYPOTHESES = 100
 MAX_LABELS = 256  # entries of `slots`, `acts` or `context`
 MAX_NAME_CHARACTERS = 1024  # of an id, an intent, a slot's name or an act
 
+# Of the names in use in one model. They stop a producer that puts an id into a label.
+MAX_NAMES = {"intents": 10_000, "slots": 2000, "acts": 20_000}
+MAX_HEARD_CHARACTERS = 16_384  # of an N-best list; the hypotheses after that are not read
+
 # A dataset is read whole, so that its edits can be found. A JSON Lines stream has no such limits.
 MAX_DATASET_BYTES = 64 * 1024 * 1024  # of one file, with gzip and YAML's aliases expanded
 MAX_DATASET_ROWS = 1_000_000

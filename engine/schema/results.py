@@ -22,13 +22,14 @@ class Alternative(msgspec.Struct, frozen=True, gc=False):
     p: float
 
 
-class SlotValue(msgspec.Struct, frozen=True, gc=False):
+class SlotValue(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     slot: str
     value: str
     start: int
     end: int
     p: float
     alternatives: list[Alternative]
+    json: bool = False  # examples gave this value as a number or a boolean
 
 
 class ActScore(msgspec.Struct, frozen=True, gc=False):

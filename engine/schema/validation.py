@@ -12,6 +12,7 @@ from sluice.engine.schema.messages import (
     LABELS,
     Amendment,
     Example,
+    FileMemory,
     Message,
     Request,
     Retraction,
@@ -211,7 +212,9 @@ def _retraction(data: Mapping[str, Any]) -> Retraction:
     return Retraction(id)
 
 
-def _value_change(data: Mapping[str, Any]) -> ValueChange:
+def _value_change(data: Mapping[str, Any]) -> ValueChange | FileMemory:
+    if data.get("values") == {} and data.keys() == {"values", "learnt_from"}:
+        return _file_memory(data["learnt_from"])
     field = "remove_values" if data.get("values") is None else "values"
     _check_alone(data, field, ("text", "nbest", *LABELS))
     _check_no_settings(data, field)
@@ -219,6 +222,19 @@ def _value_change(data: Mapping[str, Any]) -> ValueChange:
         fields.read_categories(data.get("values"), "values", fields.read_values),
         fields.read_categories(data.get("remove_values"), "remove_values", fields.read_removed),
     )
+
+
+def _file_memory(given: object) -> FileMemory:
+    try:
+        memory = msgspec.convert(given, FileMemory)
+        msgspec.json.encode(memory)  # which refuses half of a character
+        if all(
+            0 < number < 2**32 and bytes.fromhex(digest) for _, number, digest, _ in memory.rows
+        ):
+            return memory
+    except ValueError:
+        pass
+    raise fields.expected("learnt_from", "it as `sluice examples` printed it", given)
 
 
 def _settings_change(data: Mapping[str, Any]) -> SettingsChange:
@@ -272,8 +288,8 @@ def _moved(slot: Slot, old_text: str | None, new_text: str) -> Slot:
         return slot
     if new_text.count(words) == 1:
         start = new_text.index(words)
-        return Slot(slot.slot, start, start + len(words), slot.value)
-    return Slot(slot.slot, value=slot.value or words.strip())
+        return msgspec.structs.replace(slot, start=start, end=start + len(words))
+    return Slot(slot.slot, value=slot.value or words.strip(), json=slot.json)
 
 
 def _check_kind(kind: object) -> None:

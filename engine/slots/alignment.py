@@ -16,6 +16,7 @@ from sluice.engine.schema.messages import Example
 from sluice.engine.text.characters import to_labelled_glyphs
 
 LIKENESS = 70  # per cent of characters shared: `center` for centre, `Anděla` for Anděl
+MOST_COMPARED = 200_000  # characters in one example, which bounds the work on an absurd one
 SHORTEST_ALIKE = 4  # shorter words resemble each other by chance
 
 
@@ -46,6 +47,7 @@ class _Text:
         self.starts: list[int] = tokens["start"].tolist()
         self.ends: list[int] = tokens["end"].tolist()
         self.spans: list[Aligned] = []
+        self.budget = MOST_COMPARED
         self._taken = [False] * len(tokens)
 
     def is_free(self, start: int, end: int) -> bool:
@@ -140,7 +142,8 @@ def _take_exact(found: _Text, slot: str, value: str) -> Iterator[bool]:
         found_by: FoundBy = "label" if found.keys[start:end] == own else "gazetteer"
         if found.take(Aligned(start, end, slot, value, found_by)):
             yield True
-    for start, end in found.windows(len(own)):
+    for start in [at for at, key in enumerate(found.keys) if key == own[0]] if own else ():
+        end = start + len(own)
         if found.keys[start:end] == own and found.take(Aligned(start, end, slot, value)):
             yield True
 
@@ -154,6 +157,9 @@ def _take_alike(found: _Text, slot: str, value: str, *, respaced: bool) -> bool:
     if len(value) < SHORTEST_ALIKE or not size:
         return False
     sizes = range(max(1, size - 1), size + 2) if respaced else [size]
+    if (cost := len(sizes) * len(found.keys) * len(value)) > found.budget:
+        return False
+    found.budget -= cost
     scored = [
         (fuzz.ratio(value.casefold(), found.surface(*window).casefold()), -window[0], window)
         for words in sizes

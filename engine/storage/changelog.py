@@ -2,11 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import groupby
+from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
-from sluice.engine.schema.messages import Change, Example, SettingsChange, ValueChange, language_of
+from sluice.engine.schema.limits import message_sized
+from sluice.engine.schema.messages import (
+    Change,
+    Example,
+    FileMemory,
+    SettingsChange,
+    ValueChange,
+    language_of,
+)
 from sluice.state import journal as stored
 from sluice.state.errors import StateError
 from sluice.state.folder import StateFolder
@@ -57,17 +67,17 @@ class Backlog(NamedTuple):
     def steps(self) -> Iterator[Step]:
         # Forgetting comes first, as a replacement has the id of the example that it replaces.
         yield from (Step(version, forget=id) for version, id in self.removals)
-        for version, change in self._numbered():
+        for version, change in self.numbered():
             yield Step(version, change=change)
         yield Step(self.version)
 
     def changes(self) -> Iterator[Change]:
-        return (change for _, change in self._numbered())
+        return (change for _, change in self.numbered())
 
     def language(self) -> str | None:
-        return language_of(change for _, change in self._numbered(with_examples=False))
+        return language_of(change for _, change in self.numbered(with_examples=False))
 
-    def _numbered(self, *, with_examples: bool = True) -> Iterator[tuple[int, Change]]:
+    def numbered(self, *, with_examples: bool = True) -> Iterator[tuple[int, Change]]:
         try:
             for page in self.pages:
                 for version, is_example, body in stored.rows(page):
@@ -79,6 +89,27 @@ class Backlog(NamedTuple):
             raise StateError(
                 f"{self.name}: is damaged ({error}); restore the folder from a backup"
             ) from None
+
+
+def contents(folder: StateFolder) -> Iterator[Change | FileMemory]:
+    """The messages that make a copy of what a folder holds."""
+    with closing(folder.read_journal()) as journal, journal.transaction():
+        backlog = Backlog.after(0, journal)
+        last = {key: journal.last_edit_with(key) for key in ("values", "remove_values", "settings")}
+        edits = backlog.numbered(with_examples=False)
+        in_force = [n for n, edit in edits if all(last[key] <= n for key in reversals_of(edit))]
+        overtaken = journal.rows.overtaken(in_force)
+    yield from backlog.changes()
+    for file, rows in groupby(overtaken, itemgetter(0)):
+        spelt = ((name, number, digest.hex(), id) for _, (name, number, digest, id) in rows)
+        yield from (FileMemory(file, part) for part in message_sized(spelt))
+
+
+def reversals_of(edit: Change) -> list[str]:
+    """The keys of the edits that could undo this one."""
+    if not isinstance(edit, ValueChange):
+        return ["settings"]
+    return ["remove_values"] * bool(edit.values) + ["values"] * bool(edit.remove_values)
 
 
 def _read_edit(body: msgspec.Raw) -> ValueChange | SettingsChange:

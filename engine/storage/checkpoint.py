@@ -41,7 +41,7 @@ class Checkpoint(NamedTuple):
 
     def save(self, folder: StateFolder) -> None:
         pieces = container.pack("checkpoint", msgspec.structs.asdict(self.stamp), self.model)
-        container.write_atomically(folder.checkpoint, pieces, scratch=folder.scratch)
+        folder.write(folder.checkpoint, pieces)
 
 
 def resume(folder: StateFolder | None, journal: Journal) -> tuple[Learner, Stamp] | None:

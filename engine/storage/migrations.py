@@ -73,6 +73,7 @@ def _model_from_1(old: Document) -> Document:
         },
         "word_counts": old["familiar"],
         "pins": old["pins"],
+        "json_values": {},
         "fitted": {
             "crf": {
                 "weights": crf["weights"],

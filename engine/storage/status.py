@@ -117,8 +117,7 @@ def load_activity(folder: StateFolder) -> Status | None:
 
 def save_activity(folder: StateFolder, activity: Status) -> None:
     """This is a file apart from the journal, so that a stalled batch cannot hide its cause."""
-    pieces = [msgspec.json.encode(activity)]
-    container.write_atomically(folder.activity, pieces, scratch=folder.scratch)
+    folder.write(folder.activity, [msgspec.json.encode(activity)])
 
 
 def _set(entries: dict[str, Any], key: str, value: object) -> None:

@@ -25,6 +25,7 @@ class Record(NamedTuple):
     raw: bytes = b""  # kept with a rejected message
     key: bytes | None = None  # passed on to the record's result
     source: str | None = "python"  # for the history: "file:train.jsonl", "kafka:labels", "http"
+    digest: bytes | None = None  # of a dataset's row, as its file has it
 
     def rejection(self, error: MessageError, now: float) -> Rejection:
         id = None if error.id is None else spelled(error.id)

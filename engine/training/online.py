@@ -20,7 +20,7 @@ from sluice.engine.numeric.majority import majority
 from sluice.engine.numeric.tables import Document
 from sluice.engine.numeric.vocabulary import OUT_OF_SCOPE
 from sluice.engine.pipeline import parser
-from sluice.engine.pipeline.model import DEFAULT_LANGUAGE, Fitted, Model, refusing_damage
+from sluice.engine.pipeline.model import DEFAULT_LANGUAGE, Fitted, Model, json_key, refusing_damage
 from sluice.engine.pipeline.parameters import DEFAULTS, Parameters
 from sluice.engine.pipeline.parser import Parser
 from sluice.engine.pipeline.pins import make_pin
@@ -57,6 +57,7 @@ class Contribution(msgspec.Struct, array_like=True, gc=False):
     missed: list[str] = []
     surroundings: list[Surroundings] = []
     pin: int | None = None  # its wording
+    json_values: list[str] = []
 
 
 _read_contribution = msgspec.msgpack.Decoder(Contribution).decode
@@ -126,6 +127,11 @@ class Learner:
             if had_stepped or any(self._buffer.same_wording(instance.wording)):
                 self._rehearsal.repair(note, number)
         self._changed(version)
+
+    def size_of(self, example_id: str | None) -> int:
+        """The bytes that are kept of a held example, or zero."""
+        held = self._buffer.find(example_id or "")
+        return 0 if held is None else len(held[1].utterance) + len(held[2])
 
     def install(self, fitted: Fitted) -> None:
         self.model.fitted = fitted
@@ -197,6 +203,7 @@ class Learner:
             if example.text is None:  # Then only the very same list is known to say the same.
                 wording ^= zlib.crc32(heard) << 31
         added, items = Contribution(note, model.spellings.enter(glyphs)), None
+        added.json_values = [json_key(s.slot, s.value) for s in example.slots or () if s.json]
         if example.acts is not None:
             said = {(span.slot, span.value) for span in spans}
             items, added.items, added.categories, added.missed = read_targets(
@@ -229,10 +236,8 @@ class Learner:
         if note.spans is not None:
             model.slots.count(note.intent, note.text, note.spans, seed, amount)
         model.items.labels.support(added.items, amount)
-        for act in added.missed:
-            self._misses[act] = self._misses.get(act, 0) + amount
-            if not self._misses[act]:
-                del self._misses[act]
+        _tally(self._misses, added.missed, amount)
+        _tally(model.json_values, added.json_values, amount)
         if added.categories:
             categories, items = np.array(added.categories).T.copy()
             model.items.by_category.add(categories, items, amount)
@@ -260,3 +265,10 @@ class Learner:
         if intent is not None and model.intents.labels.table["support"][intent] <= RARE_SUPPORT:
             return True
         return any(model.items.labels.table["support"][item] <= RARE_SUPPORT for item in items)
+
+
+def _tally(counts: dict[str, int], names: list[str], amount: int) -> None:
+    for name in names:
+        counts[name] = counts.get(name, 0) + amount
+        if not counts[name]:
+            del counts[name]

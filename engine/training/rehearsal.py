@@ -16,6 +16,7 @@ TOLERABLE_ERROR, MOST_REPEATS = 0.4, 40
 # weight goes to the words that tell them apart. They step only for this many times the usual error.
 SURPRISE, NEIGHBOURS, NEIGHBOUR_SLACK, MOST_CONTRASTS = 0.6, 6, 5.0, 4
 NEIGHBOURS_RELEARNT = 16  # after a retraction, as they may have relied on what it taught
+MOST_WORK = 25_000  # features stepped for one example, after which it is not repeated
 _SEED_STRIDE = 1 << 24  # keeps each rehearsal's seed clear of other examples' ranks
 
 
@@ -26,7 +27,7 @@ class Rehearsal:
     def learn(self, instance: Instance, note: Annotation, seed: int, has_rare_label: bool) -> None:
         """The instance is not yet in the buffer, and has the labels that win the vote."""
         update, replay, sample = self._updater.update, self._updater.replay, self._buffer.sample
-        is_written = instance.utterance == note.text
+        is_written, limit = instance.utterance == note.text, self._updater.work + MOST_WORK
         if not is_written:
             update(_transcript(instance, note))
         # A negation must not take over the sentence without it, so that keeps the answer it has.
@@ -42,7 +43,7 @@ class Rehearsal:
                 replay(sample(seed + turn * _SEED_STRIDE, REPLAYS))
                 if is_written:
                     self._learn_joined(instance, seed + 1 + turn * _SEED_STRIDE)
-                if not update(instance):
+                if self._updater.work > limit or not update(instance):
                     break
         # A correction must hold, but a recogniser's noise must not be memorised.
         if not is_written:
@@ -51,10 +52,14 @@ class Rehearsal:
         neighbours = self._buffer.nearest(note.words, NEIGHBOURS) + twins if is_surprise else []
         for contrasts_left in reversed(range(MOST_CONTRASTS + 1)):
             for _ in range(MOST_REPEATS):
-                if max(errors, default=0.0) < TOLERABLE_ERROR:
+                if max(errors, default=0.0) < TOLERABLE_ERROR or self._updater.work > limit:
                     break
                 errors = update(instance)
-            if not contrasts_left or not replay(neighbours, slack=NEIGHBOUR_SLACK):
+            if (
+                not contrasts_left
+                or self._updater.work > limit
+                or not replay(neighbours, slack=NEIGHBOUR_SLACK)
+            ):
                 break
             errors = update(instance, slack=NEIGHBOUR_SLACK)
 

@@ -12,6 +12,7 @@ from sluice.engine.numeric.tables import Document, require
 from sluice.engine.training.neighbours import Neighbours
 
 RUN = 3  # examples of one intent in a row, which a shuffled stream seldom gives
+_LONGEST_REPLAYED = 8000  # bytes, or some 1,500 characters; one more would slow every later example
 _MOST_VOTERS = 3 * VOTERS  # that are looked at, as each may lack a kind of label
 
 
@@ -96,7 +97,7 @@ class ReplayBuffer:
 
     def _to_replay(self, numbers: list[int]) -> list[Instance]:
         instances = map(self._instances.__getitem__, numbers)
-        return [self.voted(each) for each in instances if each is not None and _has_label(each)]
+        return [self.voted(each) for each in instances if each is not None and _is_replayed(each)]
 
     def _hold(self, example_id: str, instance: Instance | None, contribution: bytes) -> None:
         if instance is not None:
@@ -131,6 +132,13 @@ class ReplayBuffer:
 
 def _has_label(instance: Instance) -> bool:
     return instance.intent is not None or instance.items is not None
+
+
+def _is_replayed(instance: Instance) -> bool:
+    return (
+        _has_label(instance)
+        and len(instance.utterance) + 8 * len(instance.items or b"") <= _LONGEST_REPLAYED
+    )
 
 
 def _unlist(lists: dict[int, list[int]], key: int, number: int) -> bool:

@@ -115,3 +115,11 @@ def test_the_token_is_taken_from_the_body_or_the_query(serve, engine):
 def test_a_fault_has_rasas_shape(client, query, body, status, start):
     failure = client.post(f"/model/parse{query}", json=body).json()
     assert (failure["code"], failure["message"].partition(":")[0]) == (status, start)
+
+
+@pytest.mark.parametrize("value", [2, 2.5, True, "2"])
+def test_a_value_has_the_type_that_its_example_gave_it(client, value):
+    seats = {"slot": "seats", "start": 10, "end": 16, "value": value}
+    client.post("/learn", json={"text": "table for couple", "intent": "book", "slots": [seats]})
+    [entity] = client.post("/model/parse", json={"text": "a table for couple"}).json()["entities"]
+    assert (entity["value"], type(entity["value"])) == (value, type(value))

@@ -63,16 +63,15 @@ def test_a_transactions_emptied_marker_is_passed(broker, client, open_engine):
         wait_until(lambda: b"last" in [record.key for record in replica.poll(0.1).records], 30)
 
 
-def test_whole_examples_outlast_compaction_and_an_amendment_is_refused(client, open_engine):
+def test_whole_examples_outlast_compaction_and_an_amendment_is_warned_of(client, open_engine):
     topic, plain, live = client.topic(**EAGERLY_COMPACTED), client.topic(), open_engine()
     amendment = {"id": "z", "amend": True, "intent": "buy"}
     topic.send([ZORBLAT, amendment, ZORBLAT | {"intent": "fetch"}], key=b"z")
     topic.send([*labelled(1), {"retract": "e0"}], key=b"e0")
     plain.send([*labelled(2)[1:], amendment | {"id": "e1"}], key=b"e1")
-    status = Learning(live, f"{topic.url},{plain.name}").until(lambda s: s.version == 6)
-    [rejection] = status.rejections
-    assert (rejection.id, rejection.field) == ("z", "amend")
-    assert "send the whole example again" in rejection.reason
+    status = Learning(live, f"{topic.url},{plain.name}").until(lambda s: s.version == 7)
+    assert (status.rejected, f"compacted {plain.name}" in status.notes) == (0, False)
+    assert "send the whole example again" in status.notes[f"compacted {topic.name}"]
     assert live.archive.example("e1").intent == "buy"
 
     def is_compacted():

@@ -97,6 +97,7 @@ def test_checkpoints_are_saved_in_the_background(open_engine, tmp_path):
         ("raise MemoryError('no room')", 60, "MemoryError: no room"),
         ("import os; os.kill(os.getpid(), 9)", 60, "killed by signal 9"),
         ("import time; time.sleep(600)", 0.2, "hung"),
+        ("while True: pass", 0.2, "hung"),
         ("print('half a result')", 60, "damaged"),
     ],
 )
@@ -164,7 +165,7 @@ def test_parsing_through_many_swaps_fails_nothing_and_leaks_nothing(open_engine,
 
     def swap(times):
         for _ in range(times):
-            engine.learn({"values": {"genre": ["soul"]}})
+            engine.learn({"settings": {"min_confidence": len(calls) % 2 / 100}})
             engine.rebuild()
         return len(list(Path("/proc/self/fd").iterdir())), tracemalloc.get_traced_memory()[0]
 
@@ -201,15 +202,44 @@ def test_memory_is_flat_over_requests_of_made_up_words(open_engine):
     assert resident_bytes_after(range(20_000, 100_000)) - early < 3e6
 
 
+def test_a_pause_during_a_rebuild_does_not_put_off_the_next_erasure(open_engine):
+    clock = Clock()
+
+    def suspended(*arguments):
+        clock.now += 8 * 3600
+        return train_here(*arguments)
+
+    engine = open_engine(schedule=BY_HAND, trainer=suspended, clock=clock)
+    engine.learn_many(labelled(30))
+    engine.rebuild()
+    engine.learn({"retract": "e0"})
+    assert not let_pass(engine, clock, 301).relearn_pending
+
+
+def test_a_slow_trainer_that_makes_progress_has_not_hung(open_engine):
+    slow = "import time\nfor _ in range(12): time.sleep(0.2); sum(range(10**6))\nexit('done')"
+    engine = open_engine(
+        trainer=ProcessTrainer(("-c", slow), patience=1.5),
+        schedule=BY_HAND,
+        clock=(clock := Clock()),
+    )
+    engine.learn(ZORBLAT)
+    assert "done" in let_pass(engine, clock, 10).rebuild_error
+
+
 @needs_proc
-def test_the_trainer_has_low_priority_and_dies_with_its_parent(kernels, tmp_path):
-    script = f"from sluice.engine import *; e = Engine('.'); e.learn({ZORBLAT!r}); e.rebuild()"
-    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path) as parent:
+@pytest.mark.parametrize("then", ["e.rebuild()", "input()"])
+def test_a_trainer_yields_unless_awaited_and_dies_with_its_parent(kernels, tmp_path, then):
+    script = f"from sluice.engine import *; e = Engine('.'); e.learn({ZORBLAT!r}); {then}"
+    with subprocess.Popen(
+        [sys.executable, "-c", script], cwd=tmp_path, stdin=subprocess.PIPE
+    ) as parent:
         try:
             [trainer] = wait_until(lambda: trainers_in(tmp_path))
             wait_until(lambda: len(list(Path(f"/proc/{trainer}/task").iterdir())) > 1)
             os.kill(trainer, signal.SIGSTOP)  # Now it can neither finish nor notice anything.
-            assert os.getpriority(os.PRIO_PROCESS, trainer) > os.getpriority(os.PRIO_PROCESS, 0)
+            yields = os.getpriority(os.PRIO_PROCESS, trainer) > os.getpriority(os.PRIO_PROCESS, 0)
+            assert yields == (then == "input()")
         finally:
             parent.kill()
     wait_until(lambda: not is_alive(trainer), seconds=10)

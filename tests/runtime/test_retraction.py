@@ -1,6 +1,8 @@
 """What is retracted or replaced stops at once, and is gone after a rebuild."""
 
+import sqlite3
 import threading
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -105,3 +107,52 @@ def test_every_reader_of_the_folder_sees_a_retraction(open_engine, sluice, tmp_p
     for name in ("by-command.sluice", "by-python.sluice"):
         assert answers(Snapshot.load(tmp_path / name)) == never_sent
     assert files_holding(tmp_path, "zorblat") == []
+
+
+SECRET = {"id": "s", "text": "pay zebrafish now", "intent": "pay"}
+AMEND = {"id": "q", "amend": True}
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        [{"text": "Pay zebrafish now."}],
+        [{"nbest": ["pay the fish now", "pay zebrafish now"]}],
+        [{"id": "q", "text": "pay the fish"}, AMEND | {"text": "pay zebrafish now"}],
+        [AMEND | {"text": "pay zebrafish now", "intent": "pay"}],
+        [AMEND | {"nbest": ["pay", "pay zebrafish now"]}],
+        [{"text": "pay zebrafish now"}, {"id": "s", "amend": True, "text": "pay up"}],
+        [{"text": "Pay, zebrafish, now!", "intent": []}],
+        [{"text": "x", "slots": "pay zebrafish now"}],
+    ],
+)
+def test_retracted_words_go_wherever_they_were_kept(open_engine, tmp_path, messages):
+    engine = open_engine(tmp_path, keep_requests=timedelta(days=1))
+    for message in (SECRET, *messages, {"retract": "s"}):
+        engine.process(batch(message))
+    engine.rebuild()
+    assert files_holding(tmp_path, "zebrafish") == []
+
+
+def test_a_retraction_leaves_other_callers_words_alone(open_engine):
+    engine = open_engine(keep_requests=timedelta(days=1))
+    others = ["i", "ah", "no thanks", "the"]
+    engine.process(batch(*({"text": t} for t in others), {"text": "play piano music", "acts": 1}))
+    turn = {"id": "t", "text": "no", "nbest": ["i", "ah", "the"], "intent": "deny"}
+    engine.learn_many([turn, {"retract": "t"}])
+    assert sorted(item.request.text for item in engine.archive.least_certain()) == sorted(others)
+    assert len(engine.archive.rejections()) == 1
+
+
+def test_an_outside_reader_delays_only_the_erasure(open_engine, tmp_path):
+    engine, log = open_engine(tmp_path), tmp_path / "journal.sqlite-wal"
+    engine.learn_many([*labelled(30), SECRET])
+    with closing(sqlite3.connect(tmp_path / "journal.sqlite")) as reader:
+        reader.executescript("BEGIN; SELECT count(*) FROM changes;")
+        engine.learn({"retract": "s"})
+        engine.rebuild()
+        size = log.stat().st_size
+        engine.rebuild()
+        assert log.stat().st_size == size  # It is not rewritten again for each try.
+    engine.rebuild()
+    assert files_holding(tmp_path, "zebrafish") == []

@@ -90,7 +90,7 @@ def test_items_have_one_spelling():
 @pytest.mark.parametrize(("sent", "held"), [(5, "5"), (5.0, "5"), (-18.5, "-18.5"), (True, "true")])
 def test_a_slot_value_may_be_any_scalar(sent, held):
     example = read_message({"text": "a", "slots": [{"slot": 1, "value": sent}]})
-    assert example.slots == (Slot("1", value=held),)
+    assert example.slots == (Slot("1", value=held, json=True),)
 
 
 def test_spans_count_code_points_and_may_overlap():

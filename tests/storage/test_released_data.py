@@ -97,7 +97,7 @@ def test_a_dataset_and_a_file_are_read_on_from_their_positions(sluice, tmp_path,
     append(tmp_path / "examples.jsonl", ZORBLAT)
     said = sluice("learn", "nlu.yml", "examples.jsonl", "--state", "state", "--prune").stderr
     assert "nlu.yml: 1 example learnt, 1 example retracted, 2 rows unchanged." in said
-    assert "examples.jsonl: 1 example learnt." in said
+    assert "examples.jsonl: 1 example learnt, 145 rows unchanged." in said
 
 
 @each_release

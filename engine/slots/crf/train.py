@@ -35,6 +35,8 @@ IMMATURE_TEXTS, MATURE_TEXTS = 30, 10_000  # the sizes that the reranker's weigh
 OWN_CRF = 600  # texts, from which an intent gains more from its own CRF than from sharing one
 CHEAP_TEXTS = 2000  # below this, one large CRF is cheap, so even unlike intents share it
 SHARED_SLOTS = 24  # in a shared CRF at most, as its cost grows with their square
+MOST_SLOTS = 80  # of one intent, for the same reason; the rarer are left to the other models
+LONGEST_TEXT = 200  # tokens; a longer one is no request, and would cost as much as twenty
 LEAST_WEIGHT = 0.005  # smaller ones are most of the table, and change hardly any path
 
 
@@ -51,13 +53,24 @@ def train_crfs(
     The paper's CRF sees only words and word pairs.
     """
     trainer = _Trainer(gazetteer, parameters, model_file, as_in_paper)
-    groups = _group(_sample(trainer.read(changes)))
+    groups = _group(_sample(_affordable(trainer.read(changes))))
     tokens = sum(text.length for texts in groups for text in texts)
     settings = crfsuite.PAPER if as_in_paper else crfsuite.settings(tokens)
     slots = [trainer.train(number, texts, settings) for number, texts in enumerate(groups, 1)]
     growth = max(sum(map(len, groups)), IMMATURE_TEXTS) / IMMATURE_TEXTS
     maturity = min(1.0, math.log(growth, MATURE_TEXTS / IMMATURE_TEXTS))
     return Crf(trainer.weights, tag_count(max(slots, default=0)), maturity)
+
+
+def _affordable(texts: list[Text]) -> list[Text]:
+    texts, uses = (
+        [text for text in texts if text.length <= LONGEST_TEXT],
+        defaultdict[int, Counter[int]](Counter),
+    )
+    for text in texts:
+        uses[text.note.intent].update(sorted(text.slots))
+    common = {intent: dict(own.most_common(MOST_SLOTS)).keys() for intent, own in uses.items()}
+    return [text for text in texts if text.slots <= common[text.note.intent]]
 
 
 def _sample(texts: list[Text]) -> list[Text]:

@@ -1,0 +1,149 @@
+"""A JSON Lines file can be edited like a dataset, and both stay known in a copy."""
+
+import shutil
+
+import pytest
+
+from sluice.connectors.cli.endpoints import Reading, open_source
+from sluice.engine.schema.messages import to_wire
+from sluice.engine.storage.changelog import contents
+from sluice.engine.streaming.loop import Loop
+from sluice.state.folder import StateFolder
+from tests.stored import RELEASES, copy_of
+from tests.support import ListSink, append, as_lines, from_lines
+
+TEXTS = {"play jazz": "play", "stop it": "stop", "next snog": "skip"}
+
+
+def rows(ids):
+    return [
+        {"text": text, "intent": intent} | ({"id": intent} if ids else {})
+        for text, intent in TEXTS.items()
+    ]
+
+
+def learn(engine, path, messages=None, *, prune=False):
+    if messages is not None:
+        path.parent.mkdir(exist_ok=True)
+        table = "\n".join(
+            ["text,intent", *(f"{m.get('text')},{m.get('intent')}" for m in messages)]
+        )
+        path.write_text(table if path.suffix == ".csv" else as_lines(messages))
+    source = open_source(str(path), Reading(prune=prune), engine.files)
+    loop = Loop(engine, [source], ListSink())
+    loop.run()
+    return dict(loop.tally + source.tally)
+
+
+def held(engine):
+    return sorted((each.text, each.intent, each.pin) for each in engine.archive.search(limit=999))
+
+
+def correct(engine):
+    [play], [stop] = engine.archive.search("jazz"), engine.archive.search("stop it")
+    amendment = {"id": play.id, "amend": True, "intent": "music", "pin": True}
+    engine.learn_many([amendment, {"retract": stop.id}])
+
+
+@pytest.mark.parametrize("ids", [True, False])
+def test_only_the_edited_row_changes(open_engine, tmp_path, ids):
+    engine, path, lines = open_engine(), tmp_path / "a.jsonl", rows(ids)
+    learn(engine, path, lines)
+    correct(engine)
+    lines[2]["intent"] = "next"
+    assert learn(engine, path, lines) == {"unchanged": 2, "replaced": 1}
+    lines[2]["text"] = "next song"
+    done = learn(engine, path, lines)
+    assert done == {"unchanged": 2} | ({"replaced": 1} if ids else {"learnt": 1, "gone": 1})
+    learn(engine, path, prune=True)
+    assert held(engine) == [("next song", "next", False), ("play jazz", "music", True)]
+
+
+def test_each_repeat_of_a_row_counts_once(open_engine, tmp_path):
+    engine, path, yes = open_engine(), tmp_path / "a.jsonl", {"text": "yes", "intent": "agree"}
+    learn(engine, path, [yes, yes])
+    assert learn(engine, append(path, yes)) == {"learnt": 1}
+    assert learn(engine, path, [*rows(False), *[yes] * 4]) == {"learnt": 4, "unchanged": 3}
+
+
+def test_a_rereading_that_is_cut_short_doubles_nothing(open_engine, tmp_path):
+    path = tmp_path / "a.jsonl"
+    lines = [{"text": f"say {n % 40}", "intent": "say", "note": "x" * 2000} for n in range(90)]
+    with open_engine(tmp_path / "state") as engine:
+        learn(engine, path, lines)
+        path.write_text(as_lines(lines[::-1]))
+        source = open_source(str(path), Reading(), engine.files)
+        source.open(engine.positions())
+        assert 0 < len(engine.process(source.poll(0))) < 90
+        source.close()
+    learn(engine := open_engine(tmp_path / "state"), path)
+    assert engine.status().version == 90
+
+
+def test_the_files_own_amendments_follow_an_edited_row(open_engine, tmp_path):
+    engine, path = open_engine(), tmp_path / "a.jsonl"
+    lines = [rows(True)[2], {"id": "skip", "amend": True, "intent": "next"}]
+    learn(engine, path, lines)
+    learn(engine, path, [lines[0] | {"text": "next song"}, lines[1]])
+    assert held(engine) == [("next song", "next", False)]
+
+
+def test_a_bad_row_stops_pruning_however_often_it_is_tried(open_engine, tmp_path):
+    engine, path = open_engine(), tmp_path / "a.jsonl"
+    learn(engine, path, rows(True))
+    for lines in ([{"text": 5, "intent": "play"}, *rows(True)[1:]], None):
+        learn(engine, path, lines, prune=True)
+    assert len(held(engine)) == 3
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+def test_a_copied_project_knows_its_files(open_engine, tmp_path, name):
+    old, new = tmp_path / "old", tmp_path / "new"
+    with open_engine(old / "state") as engine:
+        learn(engine, old / name, rows(False))
+    engine = open_engine(shutil.copytree(old, new) / "state")
+    learn(engine, old / name)
+    assert learn(engine, new / name, rows(False)[:2], prune=True) == {
+        "unchanged": 2,
+        "retracted": 1,
+    }
+
+
+@pytest.mark.parametrize(("name", "ids"), [("a.csv", 0), ("a.jsonl", 0), ("a.jsonl", 1)])
+def test_corrections_stand_in_a_copy_of_a_copy(open_engine, sluice, tmp_path, name, ids):
+    engine = open_engine(tmp_path / "a")
+    learn(engine, tmp_path / name, rows(ids))
+    assert len(list(contents(StateFolder(tmp_path / "a")))) == 3
+    correct(engine)
+    (copy := open_engine(tmp_path / "b")).learn_many(from_lines(sluice("examples", "a").stdout))
+    (last := open_engine()).learn_many(map(to_wire, contents(StateFolder(tmp_path / "b"))))
+    for each in (copy, last):
+        assert learn(each, tmp_path / name) == {"unchanged": 3}
+        assert held(each) == held(engine)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.jsonl", '{"values": {"tea": ["mint", "sage"]}}\n'),
+        ("nlu.yml", "nlu:\n- lookup: tea\n  examples: |\n    - mint\n    - sage\n"),
+    ],
+)
+def test_a_removed_value_stays_out_of_a_copy(open_engine, tmp_path, name, text):
+    engine, path = open_engine(tmp_path / "a"), tmp_path / name
+    path.write_text(text)
+    learn(engine, path)
+    engine.learn({"remove_values": {"tea": ["sage"]}})
+    (copy := open_engine()).learn_many(map(to_wire, contents(StateFolder(tmp_path / "a"))))
+    learn(copy, path)
+    assert copy.status().version == 2
+
+
+def test_a_file_that_the_first_release_read_is_known_when_it_is_edited(open_engine, tmp_path):
+    project = copy_of(RELEASES[0], tmp_path)
+    engine, path = open_engine(project / "state"), project / "turns.jsonl"
+    before = held(engine)
+    learn(engine, path)
+    path.write_text(f"\n{path.read_text()}")
+    learn(engine, path)
+    assert held(engine) == before
