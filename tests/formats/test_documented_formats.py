@@ -22,6 +22,7 @@ def test_each_example_is_read_without_fault(language, block, tmp_path):
 
 @pytest.mark.parametrize("name", [name for name in vars(limits) if name.startswith("MAX_")])
 def test_each_limit_is_stated(name):
-    limit = getattr(limits, name)
-    stated = f"{limit // 2**20} MiB" if name.endswith("BYTES") else f"{limit:,}"
-    assert f" {stated}" in PAGES.partition("## Limits")[2]
+    value = getattr(limits, name)
+    for limit in value.values() if isinstance(value, dict) else [value]:
+        stated = f"{limit // 2**20} MiB" if name.endswith("BYTES") else f"{limit:,}"
+        assert f" {stated}" in PAGES.partition("## Limits")[2]

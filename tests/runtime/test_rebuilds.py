@@ -165,7 +165,7 @@ def test_parsing_through_many_swaps_fails_nothing_and_leaks_nothing(open_engine,
 
     def swap(times):
         for _ in range(times):
-            engine.learn({"settings": {"min_confidence": len(calls) % 2 / 100}})
+            engine.learn({"settings": {"min_confidence": len(calls) / 10_000}})
             engine.rebuild()
         return len(list(Path("/proc/self/fd").iterdir())), tracemalloc.get_traced_memory()[0]
 

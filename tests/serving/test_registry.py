@@ -36,7 +36,7 @@ def folder(tmp_path):
 
 def publish_more(engine, publisher, count=1):
     for _ in range(count):
-        engine.learn({"values": {"genre": ["soul"]}})
+        engine.learn({"values": {"genre": [f"soul {engine.status().version}"]}})
         entry = publisher.publish()
     return entry
 
