@@ -14,6 +14,8 @@ from sluice.state.retention import storable
 
 read_kept = msgspec.json.Decoder(Request).decode
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])+')
+# JSON's keys and one-word labels are nobody's words, though a caller may well say `stop`.
+_NAMES = re.compile(r'"(?:id|intent|slot|entity)"\s*:\s*"([\w./-]+)"|"\w+"\s*:')
 # What lies between line ends or msgpack's own bytes, between quotes, and between any separators.
 _PIECES = [
     re.compile(pattern)
@@ -52,6 +54,9 @@ def wordings_in_amendment(amendment: Amendment) -> list[int]:
 
 def wordings_in_record(raw: str) -> list[int]:
     """Of each line, string and cell in a record, which may not even be JSON."""
+    for label in set(_NAMES.findall(raw)) - {""}:
+        raw = raw.replace(repr(label), "")  # as a reason quotes it
+    raw = _NAMES.sub(":", raw)
     texts = [piece for pattern in _PIECES for piece in pattern.findall(raw)]
     texts = [_JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), t) for t in texts]
     return list(dict.fromkeys([0, *map(wording, dict.fromkeys(map(storable, texts)))]))

@@ -1,5 +1,6 @@
 """What the event loop needs from its sources, its sinks, and the processor between them."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
@@ -28,9 +29,15 @@ class Record(NamedTuple):
     digest: bytes | None = None  # of a dataset's row, as its file has it
 
     def rejection(self, error: MessageError, now: float) -> Rejection:
-        id = None if error.id is None else spelled(error.id)
         raw = self.raw[:MAX_RAW_BYTES].decode(errors="replace")
+        id = _id_in(raw) if error.id is None else spelled(error.id)
         return Rejection(now, self.place, id, error.field, error.message, raw)
+
+
+def _id_in(broken: str) -> str | None:
+    """A line that was cut short may still say whose it is, and so go with a retraction."""
+    match = re.search(r'"id"\s*:\s*(?:"([^"\\]+)"|(-?\d+)\s*[,}])', broken)
+    return match and (match[1] or match[2])
 
 
 class Batch(NamedTuple):

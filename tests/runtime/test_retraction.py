@@ -7,7 +7,9 @@ from datetime import timedelta
 
 import pytest
 
+from sluice.connectors.formats.records import record_of
 from sluice.engine import Snapshot
+from sluice.engine.streaming.protocols import Batch
 from tests.support import ZORBLAT, HeldTrainer, answers, batch, files_holding, labelled
 
 
@@ -154,5 +156,21 @@ def test_an_outside_reader_delays_only_the_erasure(open_engine, tmp_path):
         size = log.stat().st_size
         engine.rebuild()
         assert log.stat().st_size == size  # It is not rewritten again for each try.
+    engine.rebuild()
+    assert files_holding(tmp_path, "zebrafish") == []
+
+
+@pytest.mark.parametrize("word", ["find", "slots", "cuisine"])
+def test_a_rejected_messages_keys_and_labels_are_not_its_words(open_engine, word):
+    engine = open_engine()
+    engine.process(batch({"text": "thai food", "intent": "find", "slots": [{"slot": "cuisine"}]}))
+    engine.learn_many([{"id": "t", "text": word, "intent": "find"}, {"retract": "t"}])
+    assert len(engine.archive.rejections()) == 1
+
+
+def test_a_line_that_was_cut_short_goes_with_its_example(open_engine, tmp_path):
+    engine = open_engine(tmp_path)
+    engine.process(Batch([record_of(b'{"id":"s","text":"pay zebrafish n', "a:1", "a", None)], {}))
+    engine.learn_many([SECRET, {"retract": "s"}])
     engine.rebuild()
     assert files_holding(tmp_path, "zebrafish") == []
