@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from sluice.connectors.cli.stderr import say
 from sluice.connectors.extras import require
 from sluice.connectors.files.datasets import DatasetSource, RecordsSource
-from sluice.connectors.files.edited import EditedFileSource
+from sluice.connectors.files.edited import EditedFileSource, key_of
 from sluice.connectors.files.jsonl import FileSource, ReportLag
 from sluice.connectors.files.pipes import PipeSource
 from sluice.connectors.files.sinks import FileSink, LinesSink
@@ -91,7 +91,7 @@ def open_source(
         return PipeSource(path, as_request=reading.as_request)
     if files is not None and not reading.follow:
         return EditedFileSource(path, files, report_lag, prune=reading.prune)
-    stream = f"file:{files.register(path) if files else path}"
+    stream = f"file:{key_of(path, files) if files else path}"
     if reading.follow:
         return LogSource(path, stream, report_lag)
     return FileSource(path, stream, report_lag)

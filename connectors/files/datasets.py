@@ -52,6 +52,7 @@ class DatasetSource(RecordsSource):
         self.tally: Counter[str] = Counter()
         self._path, self._format, self._files, self._prune = path, format, files, prune
         self._rereading: Rereading | None = None
+        self._again: Iterable[Record] = ()
 
     def open(self, positions: Positions) -> None:
         dataset = read_dataset(self._path, self._format)
@@ -61,10 +62,12 @@ class DatasetSource(RecordsSource):
         if all(isinstance(message, Request | Skipped | MessageError) for message in messages):
             self._records = iter(dataset.records)
             return
-        key = self._files.register(dataset.origin)
+        key = self._files.register(
+            dataset.origin, (row for row in dataset.records if not _is_gazetteer(row.message))
+        )
         self._rereading = Rereading(self._files, key, f"dataset:{key}", self._prune, self.tally)
         self._rereading.observe(dataset.records)
-        self._records = _scoped(dataset.records, key)
+        self._records, self._again = (_scoped(dataset.records, key) for _ in range(2))
 
         gazetteers = [message for message in messages if _is_gazetteer(message)]
         is_whole = self._rereading.is_whole()
@@ -74,7 +77,7 @@ class DatasetSource(RecordsSource):
 
     def poll(self, timeout: float) -> Batch | None:
         batch = super().poll(timeout)
-        return self._rereading.end() if batch is None and self._rereading else batch
+        return self._rereading.end(self._again) if batch is None and self._rereading else batch
 
 
 def _scoped(records: list[Record], key: str) -> Iterator[Record]:

@@ -1,15 +1,27 @@
 """A learner's JSON Lines file, which may have been edited as well as added to."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
 from sluice.connectors.files.jsonl import FileSource, Position, ReportLag
 from sluice.connectors.files.rereading import Rereading
+from sluice.connectors.formats import read_records
 from sluice.connectors.formats.records import records_of
 from sluice.connectors.lines import read_lines
 from sluice.engine.runtime.file_index import FileIndex
-from sluice.engine.streaming.protocols import Batch, Positions
+from sluice.engine.streaming.protocols import Batch, Positions, Record
+from sluice.state.errors import SluiceError
+
+
+def key_of(path: Path, files: FileIndex) -> str:
+    def records() -> Iterator[Record]:
+        with suppress(SluiceError):  # The reading that follows reports it.
+            yield from read_records(path, "jsonl")
+
+    return files.register(path, records())
 
 
 class EditedFileSource(FileSource):
@@ -17,7 +29,7 @@ class EditedFileSource(FileSource):
         self, path: Path, files: FileIndex, report_lag: ReportLag | None, *, prune: bool
     ) -> None:
         self.tally: Counter[str] = Counter()
-        self._files, self._key, self._prune = files, files.register(path), prune
+        self._files, self._key, self._prune = files, key_of(path, files), prune
         self._rereading: Rereading | None = None
         super().__init__(path, f"file:{self._key}", report_lag)
 
@@ -43,6 +55,8 @@ class EditedFileSource(FileSource):
         if self._rereading is None:
             return batch
         if batch is None:
-            return self._rereading.end()
+            return self._rereading.end(
+                records_of(read_lines(self._path), str(self._path), self._stream)
+            )
         self._rereading.observe(batch.records)
         return batch

@@ -16,6 +16,7 @@ class Rereading:
         """`tally` gets the number of rows that are "gone"."""
         self._files, self._key, self._stream, self._prune = files, key, stream, prune
         self._tally, self._has_labels, self._has_bad_row = tally, False, False
+        self._replay_is_due = prune
         files.start_over(key)
 
     def observe(self, records: Iterable[Record]) -> None:
@@ -27,10 +28,17 @@ class Rereading:
         """A bad row may be a held example that was mistyped in an edit."""
         return self._has_labels and not self._has_bad_row
 
-    def end(self) -> Batch | None:
-        """Once every batch is in the journal: the retractions, and after those, None."""
+    def end(self, records: Iterable[Record]) -> Batch | None:
+        """Once every batch is in the journal: what pruning takes, and after that, None.
+
+        `records` are the file's once more, and are seldom read.
+        """
         if not self.is_whole():
             return None
+        if self._replay_is_due:
+            self._replay_is_due = False
+            if replayed := self._files.to_replay(self._key, records):
+                return Batch(replayed, {})
         gone = self._files.gone(self._key)
         if gone and self._prune:
             return Batch(

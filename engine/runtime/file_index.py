@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from sluice.engine.runtime import rereading
+from sluice.engine.runtime import renaming, rereading
 from sluice.engine.runtime.recorder import Recorder
 from sluice.engine.runtime.redundancy import Form, change_of, forms_in
 from sluice.engine.runtime.transaction import Writer
 from sluice.engine.schema.limits import message_sized
-from sluice.engine.schema.messages import ValueChange
+from sluice.engine.schema.messages import Example, ValueChange
 from sluice.engine.storage.changelog import read_values
 from sluice.engine.streaming.protocols import Record
 
@@ -17,9 +17,16 @@ class FileIndex:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
 
-    def register(self, path: Path) -> str:
-        """The key under which the journal keeps a file's position and scopes its ids."""
-        return self._writer.commit(lambda recorder: recorder.journal.rows.key_of(path))
+    def register(self, path: Path, records: Iterable[Record] = ()) -> str:
+        """The key under which the journal keeps a file's position and scopes its ids.
+
+        The `records` are read only if the path is new, and some known file is missing.
+        """
+        with self._writer.reading() as journal:
+            is_new = journal.rows.key_of(path) is None
+            missing = renaming.missing_files(journal) if is_new else []
+        same = renaming.likest(missing, records) if missing else None
+        return self._writer.commit(lambda recorder: recorder.journal.rows.register(path, same))
 
     def start_over(self, key: str) -> None:
         """Get ready to read a file from its start. The rows that it had before then do nothing."""
@@ -47,6 +54,20 @@ class FileIndex:
         """The ids of the held examples that a file, now read to its end, no longer has."""
         with self._writer.reading() as journal:
             return journal.rows.gone(key)
+
+    def to_replay(self, key: str, records: Iterable[Record]) -> list[Record]:
+        """Of a file's records, those of each example whose lines were deleted or moved.
+
+        They count as new, so applying them gives what a first reading would.
+        """
+        with self._writer.reading() as journal:
+            ids = set(rereading.rearranged(key, journal))
+        if not ids:
+            return []
+        records = [record for record in records if rereading.id_of(record.message) in ids]
+        ids = {r.message.id for r in records if isinstance(r.message, Example) and r.message.id}
+        self._writer.commit(lambda recorder: recorder.journal.rows.forget(key, ids))
+        return [record for record in records if rereading.id_of(record.message) in ids]
 
     def finish(self, key: str) -> None:
         self._writer.commit(lambda recorder: recorder.journal.rows.drop_unseen(key))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from sluice.engine.runtime import rereading, review
-from sluice.engine.runtime.redundancy import news_in
+from sluice.engine.runtime.redundancy import Done, done_by, news_in, without
 from sluice.engine.runtime.review import read_kept, wording
 from sluice.engine.schema import messages
 from sluice.engine.schema.errors import MessageError
@@ -42,6 +42,7 @@ class Recorder:
         self._expires = None if keep_seconds is None else now + keep_seconds
         self._rejection_seconds = min(keep_seconds or REJECTION_SECONDS, REJECTION_SECONDS)
         self._version = journal.totals.version
+        self._done: dict[str, Done] = {}  # by file
         self._labels_wait = keep_seconds is not None and journal.waiting.exist()
 
     def record(self, record: Record) -> Receipt | MessageError:
@@ -50,11 +51,19 @@ class Recorder:
             return self._apply(record)
         if seen.row is None:
             return self._receipt("unchanged", None)
-        if isinstance(outcome := self._apply(seen.record), Receipt):
+        if isinstance(outcome := self._apply(self._edited_part(seen)), Receipt):
             is_example = isinstance(record.message, Example)
             version = self.journal.version_of(seen.row.id) if is_example else outcome.version
             self.journal.rows.add(seen.file, seen.row, version)
         return outcome
+
+    def _edited_part(self, seen: rereading.Seen) -> Record:
+        """An edited line of values must not do again what it did before, and was undone since."""
+        if not isinstance(change := seen.record.message, ValueChange):
+            return seen.record
+        if seen.file not in self._done:
+            self._done[seen.file] = done_by(self.journal.rows.earlier_edits(seen.file))
+        return seen.record._replace(message=without(change, self._done[seen.file]))
 
     def _apply(self, record: Record, received: float | None = None) -> Receipt | MessageError:
         came = self.now if received is None else received, record.source

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from sluice.engine.schema.messages import SettingsChange, ValueChange
+from sluice.engine.schema.messages import SettingsChange, Skipped, ValueChange
 from sluice.engine.storage.changelog import body_of, read_values, reversals_of
 from sluice.state.journal import Journal
 
 Form = tuple[str, str, str]  # a category, a value, and one way to say it
+Done = set[Form | tuple[str, str]]  # the forms that were added, and the values that were removed
 
 _MANY_VALUES = 1000  # from which a list is worth comparing with all that is held
 
@@ -38,6 +39,31 @@ def news_in(
     }
     news = {category: values for category, values in news.items() if values}
     return ValueChange(news) if news else None
+
+
+def done_by(edits: Iterable[str]) -> Done:
+    done: Done = set()
+    for change in map(read_values, edits):
+        done.update(forms_in(change))
+        done.update((c, value) for c, values in change.remove_values.items() for value in values)
+    return done
+
+
+def without(change: ValueChange, done: Done) -> ValueChange | Skipped:
+    if not done:
+        return change
+    new = {form[:2] for form in forms_in(change) if form not in done}
+    added = {
+        category: kept
+        for category, values in change.values.items()
+        if (kept := {value: forms for value, forms in values.items() if (category, value) in new})
+    }
+    removed = {
+        category: left
+        for category, values in change.remove_values.items()
+        if (left := tuple(value for value in values if (category, value) not in done))
+    }
+    return ValueChange(added, removed) if added or removed else Skipped()
 
 
 def forms_in(change: ValueChange) -> Iterator[Form]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import zlib
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -14,7 +15,8 @@ from sluice.engine.streaming.protocols import Record
 from sluice.state.journal import Journal
 from sluice.state.rows import Row
 
-_CHANGES = (Example, messages.ValueChange, messages.SettingsChange, Retraction, Amendment)
+CHANGES = (Example, messages.ValueChange, messages.SettingsChange, Retraction, Amendment)
+_SETTINGS_ID = ""  # As with one example's rows, an edited line has the later ones applied again.
 
 
 class Seen(NamedTuple):
@@ -34,17 +36,25 @@ def checksum_of(example: Example) -> str:
     return f"-{zlib.crc32(body_of(example).encode()):08x}"
 
 
+def id_of(message: object) -> str | None:
+    """That of the example which it gives or changes."""
+    if isinstance(message, Example | Amendment):
+        return message.id
+    if isinstance(message, Retraction):
+        return message.retract
+    return _SETTINGS_ID if isinstance(message, messages.SettingsChange) else None
+
+
 def see(record: Record, journal: Journal) -> Seen | None:
     """None unless the record is a change in a file.
 
     An example goes by its id, or else by all that it has but labels. An edit is only itself.
     """
     message, (kind, _, file) = record.message, (record.source or "").partition(":")
-    if not (isinstance(message, _CHANGES) and (record.digest or (kind == "file" and record.raw))):
+    if not (isinstance(message, CHANGES) and (record.digest or (kind == "file" and record.raw))):
         return None
     digest = record.digest or digest_of(message)
-    id = message.retract if isinstance(message, Retraction) else getattr(message, "id", None)
-    name = digest.hex()
+    id, name = id_of(message), digest.hex()
     if isinstance(message, Example):
         name = id or f"{file}#{digest_of(message.as_request()).hex()}"
     if (row := journal.rows.see(file, name, digest)) is None:
@@ -71,3 +81,11 @@ def remember(record: Record, journal: Journal, *, was_read: bool) -> None:
         version = journal.last_edit_like(body_of(record.message))
     if was_read:
         journal.rows.add(seen.file, row, version)
+
+
+def rearranged(file: str, journal: Journal) -> Iterator[str]:
+    """Only the ids on which the file had the last word, so that any other correction stands."""
+    for id, digest, version in journal.rows.rearranged(file):
+        held = journal.version_of(id)
+        if held <= version if held else digest == digest_of(Retraction(id)):
+            yield id

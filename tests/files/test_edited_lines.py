@@ -147,3 +147,119 @@ def test_a_file_that_the_first_release_read_is_known_when_it_is_edited(open_engi
     path.write_text(f"\n{path.read_text()}")
     learn(engine, path)
     assert held(engine) == before
+
+
+@pytest.mark.parametrize(("name", "ids"), [("a.csv", 0), ("a.jsonl", 0), ("a.jsonl", 1)])
+def test_a_renamed_file_is_known_by_its_rows(open_engine, tmp_path, name, ids):
+    engine, old, new = open_engine(), tmp_path / name, tmp_path / f"new-{name}"
+    learn(engine, old, rows(ids))
+    correct(engine)
+    before = held(engine)
+    learn(engine, old.rename(new), prune=True)
+    assert held(engine) == before
+    learn(engine, old, [{"text": "hallo", "intent": "greet"}], prune=True)
+    assert held(engine) == [("hallo", "greet", False), *before]
+
+
+def test_a_new_batch_is_not_taken_for_a_deleted_one_with_the_same_words(open_engine, tmp_path):
+    engine = open_engine()
+    learn(engine, tmp_path / "a.jsonl", rows(False)[:1] * 20 + rows(False))
+    (tmp_path / "a.jsonl").unlink()
+    assert learn(engine, tmp_path / "b.jsonl", rows(False), prune=True) == {"learnt": 3}
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+def test_a_copy_tells_apart_files_of_one_name(open_engine, tmp_path, name):
+    engine, en, de, fr = open_engine(tmp_path / "a"), *(tmp_path / x / name for x in "edf")
+    learn(engine, de, [{"text": text, "intent": "greet"} for text in ("hallo", "servus")])
+    learn(engine, en, rows(False))
+    correct(engine)
+    (copy := open_engine()).learn_many(map(to_wire, contents(StateFolder(tmp_path / "a"))))
+    assert learn(copy, fr, [{"text": "salut", "intent": "greet"}], prune=True) == {"learnt": 1}
+    assert learn(copy, en, prune=True) == {"unchanged": 3}
+    assert learn(copy, de, prune=True) == {"unchanged": 2}
+
+
+def test_a_row_that_moved_to_another_file_is_not_pruned(open_engine, tmp_path):
+    engine, first, second = open_engine(), tmp_path / "a.jsonl", tmp_path / "b.jsonl"
+    learn(engine, first, rows(True))
+    learn(engine, second, rows(True)[1:], prune=True)
+    learn(engine, first, rows(True)[:1], prune=True)
+    assert len(held(engine)) == 3
+    assert learn(engine, second, rows(True)[2:], prune=True) == {"unchanged": 1, "retracted": 1}
+
+
+def edits(folder):
+    return [
+        wire for wire in map(to_wire, contents(StateFolder(folder))) if "learnt_from" not in wire
+    ]
+
+
+def test_an_edited_line_of_values_adds_only_the_new_ones(open_engine, tmp_path):
+    engine, path = open_engine(tmp_path / "a"), tmp_path / "a.jsonl"
+    learn(engine, path, [{"values": {"city": ["York"]}}])
+    engine.learn({"remove_values": {"city": ["York"]}})
+    for cities in (["York", "Leeds"], ["York", "Leeds", "Hull"]):
+        learn(engine, path, [{"values": {"city": cities}}])
+        assert list(edits(tmp_path / "a")[-1]["values"]["city"]) == cities[-1:]
+    assert learn(engine, append(path, {"values": {"city": ["York"]}})) == {"values": 1}
+
+
+def test_the_last_settings_of_an_edited_file_hold(open_engine, tmp_path):
+    engine, path = open_engine(tmp_path / "a"), tmp_path / "a.jsonl"
+    for first in (0.1, 0.2):
+        learn(engine, path, [{"settings": {"min_confidence": p}} for p in (first, 0.9)])
+        assert edits(tmp_path / "a")[-1] == {"settings": {"min_confidence": 0.9}}
+    (copy := open_engine()).learn_many(map(to_wire, contents(StateFolder(tmp_path / "a"))))
+    learn(copy, path)
+    assert copy.status().version == len(edits(tmp_path / "a"))
+
+
+A, B = ({"id": "x", "text": "stop it", "intent": intent} for intent in "ab")
+TO_C, TO_D = ({"id": "x", "amend": True, "intent": intent} for intent in "cd")
+PIN, RETRACT = {"id": "x", "amend": True, "pin": True}, {"retract": "x"}
+
+
+@pytest.mark.parametrize("was_learnt_unpruned", [False, True])
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ([A, TO_C], [A]),
+        ([A, RETRACT], [A]),
+        ([A, B, A], [A, B]),
+        ([A, B], [B]),
+        ([A, B], [B, A]),
+        ([A, PIN, TO_C], [A, TO_C]),
+        ([A, TO_C, TO_D], [A, TO_D, TO_C]),
+        ([A, TO_C, RETRACT], [A, RETRACT]),
+    ],
+)
+def test_pruning_gives_what_a_first_reading_would(
+    open_engine, tmp_path, before, after, was_learnt_unpruned
+):
+    engine, fresh, path = open_engine(), open_engine(), tmp_path / "a.jsonl"
+    learn(engine, path, before)
+    learn(fresh, path, after)
+    if was_learnt_unpruned:
+        learn(engine, path)
+    learn(engine, path, prune=True)
+    assert held(engine) == held(fresh)
+    assert learn(engine, path, prune=True) == {"unchanged": len(after)}
+
+
+@pytest.mark.parametrize("correction", [TO_D, RETRACT])
+def test_a_later_correction_outlasts_a_pruned_amendment(open_engine, tmp_path, correction):
+    engine, path = open_engine(), tmp_path / "a.jsonl"
+    learn(engine, path, [A, TO_C])
+    engine.learn(correction)
+    before = held(engine)
+    learn(engine, path, [A], prune=True)
+    assert held(engine) == before
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+def test_a_copy_knows_a_file_whose_labels_have_all_changed(open_engine, tmp_path, name):
+    learn(open_engine(tmp_path / "a"), tmp_path / name, rows(False))
+    (copy := open_engine()).learn_many(map(to_wire, contents(StateFolder(tmp_path / "a"))))
+    relabelled = [row | {"intent": "other"} for row in rows(False)]
+    assert learn(copy, tmp_path / name, relabelled) == {"replaced": 3}
